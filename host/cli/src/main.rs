@@ -1,0 +1,22 @@
+//! The `devclock` command. Results go to stdout; progress, warnings and errors go to stderr.
+
+mod devices;
+mod select;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// What time it is inside a GPU kernel, and where the kernel's time went.
+#[derive(Parser)]
+#[command(name = "devclock", version)]
+enum Command {
+    Devices(devices::Args),
+}
+
+fn main() -> ExitCode {
+    ui::exit_code(match Command::parse() {
+        Command::Devices(args) => devices::run(&args),
+    })
+}

@@ -1,0 +1,101 @@
+//! Devices behind one trait: list them, load a kernel, launch it and read its buffers back.
+
+mod cpu;
+mod device;
+mod error;
+mod id;
+mod launch;
+mod module;
+
+pub use device::{
+    Buffer, CommandTicks, Device, DeviceInfo, Kernel, MappedBuffer, ReportedClock, Scope,
+    TimestampSample,
+};
+pub use error::DeviceError;
+pub use id::{Backend, DeviceId};
+pub use launch::{Arg, Grid};
+pub use module::{CpuKernel, Module};
+
+/// The devices that can be opened, and why the other back ends have none.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Listing {
+    /// Every usable device.
+    pub devices: Vec<DeviceInfo>,
+    /// Every back end without one.
+    pub unavailable: Vec<Unavailable>,
+}
+
+/// A back end that has no usable device.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Unavailable {
+    /// Which one.
+    pub backend: Backend,
+    /// The cause and the fix.
+    pub reason: String,
+}
+
+/// Lists the devices of every back end.
+///
+/// ```
+/// let listing = devclock_host::backend::list();
+/// assert!(listing.devices.iter().any(|device| device.id.to_string() == "cpu"));
+/// ```
+pub fn list() -> Listing {
+    let mut listing = Listing::default();
+    for backend in Backend::ALL {
+        match (driver(backend)).and_then(|driver| (driver.list)()) {
+            Ok(devices) => listing.devices.extend(devices),
+            Err(error) => listing.unavailable.push(Unavailable {
+                backend,
+                reason: error.reason(),
+            }),
+        }
+    }
+    listing
+}
+
+/// Opens a device.
+///
+/// ```
+/// let device = devclock_host::backend::open("cpu".parse()?)?;
+/// # Ok::<(), devclock_host::backend::DeviceError>(())
+/// ```
+///
+/// # Errors
+///
+/// The back end was not compiled in, its driver is missing, or it has no such device.
+pub fn open(id: DeviceId) -> Result<Box<dyn Device>, DeviceError> {
+    (driver(id.backend)?.open)(id.index)
+}
+
+/// Opens the first hardware GPU, or else the CPU.
+///
+/// # Errors
+///
+/// The GPU was listed and then failed to open.
+pub fn open_default() -> Result<Box<dyn Device>, DeviceError> {
+    let gpus = Backend::ALL.into_iter().filter(|&b| b != Backend::Cpu);
+    let gpu = gpus
+        .flat_map(|backend| driver(backend).and_then(|driver| (driver.list)()))
+        .flatten()
+        .find(|info| !info.software);
+    open(gpu.map_or(DeviceId::CPU, |info| info.id))
+}
+
+/// A back end's way in. `list` gives at least one device, or an error.
+struct Driver {
+    list: fn() -> Result<Vec<DeviceInfo>, DeviceError>,
+    open: fn(u32) -> Result<Box<dyn Device>, DeviceError>,
+}
+
+fn driver(backend: Backend) -> Result<Driver, DeviceError> {
+    match backend {
+        Backend::Cpu => Ok(cpu::DRIVER),
+        _ => Err(DeviceError::Unavailable {
+            backend,
+            reason: format!("this build lacks it; rebuild with `--features {backend}`"),
+        }),
+    }
+}

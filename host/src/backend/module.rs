@@ -1,0 +1,69 @@
+//! Compiled kernels, in the form that each back end takes.
+
+use super::{Backend, DeviceError};
+
+/// A kernel for the CPU back end, called once for each thread of the grid.
+///
+/// Each entry of the slice points at one parameter, as with `cuLaunchKernel`, and need not be
+/// aligned. Blocks run in parallel, and a block's threads run one after another, so there are no
+/// barriers.
+pub type CpuKernel = unsafe fn(&devclock::Thread, &[*const u8]);
+
+/// The same kernels, compiled for as many back ends as you have. A device takes its own form.
+///
+/// ```
+/// use devclock_host::backend::Module;
+///
+/// # let (ptx, spirv) = ("", &[]);
+/// let module = Module::new().ptx(ptx).vulkan(spirv);
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Module<'a> {
+    pub(super) cpu: Option<&'a [(&'a str, CpuKernel)]>,
+    pub(super) ptx: Option<&'a str>,
+    pub(super) vulkan: Option<&'a [u8]>,
+}
+
+impl<'a> Module<'a> {
+    /// A module with no code yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds functions for the CPU, by name.
+    #[must_use]
+    pub fn cpu(mut self, kernels: &'a [(&'a str, CpuKernel)]) -> Self {
+        self.cpu = Some(kernels);
+        self
+    }
+
+    /// Adds PTX for CUDA.
+    #[must_use]
+    pub fn ptx(mut self, text: &'a str) -> Self {
+        self.ptx = Some(text);
+        self
+    }
+
+    /// Adds a Vulkan SPIR-V binary.
+    #[must_use]
+    pub fn vulkan(mut self, spirv: &'a [u8]) -> Self {
+        self.vulkan = Some(spirv);
+        self
+    }
+}
+
+/// The error for a module that lacks the form that `backend` takes.
+pub(super) fn no_code(backend: Backend, method: &str) -> DeviceError {
+    DeviceError::Invalid(format!(
+        "the module has no code for {backend}; add it with `Module::{method}`"
+    ))
+}
+
+/// The error for an entry point that is not among `known`.
+pub(super) fn no_entry<'a>(entry: &str, known: impl Iterator<Item = &'a str>) -> DeviceError {
+    let known: Vec<&str> = known.collect();
+    DeviceError::Invalid(format!(
+        "the module has no kernel {entry:?}; it has: {}",
+        known.join(", ")
+    ))
+}

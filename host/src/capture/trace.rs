@@ -1,0 +1,180 @@
+//! A decoded capture: what reports read.
+
+use std::ops::Range;
+
+/// Spans in nanoseconds on one timeline, with everything that was wrong on the way.
+///
+/// Every time counts from [`epoch_unix_ns`](Self::epoch_unix_ns).
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The wall-clock time of the timeline's zero, where it is known.
+    pub epoch_unix_ns: Option<u64>,
+    /// Span names, indexed by [`Span::name`]. No two are equal.
+    pub names: Vec<String>,
+    /// The devices that kernels ran on.
+    pub devices: Vec<TraceDevice>,
+    /// The launches, in the order of their submission.
+    pub launches: Vec<TraceLaunch>,
+    /// The lanes that were opened, launch after launch.
+    pub lanes: Vec<TraceLane>,
+    /// The spans and marks, lane after lane. Within a lane they are ordered by start, and a span
+    /// comes before those that it contains.
+    pub spans: Vec<Span>,
+    /// What lanes in totals mode counted.
+    pub totals: Vec<Total>,
+    /// The program's own spans on the host.
+    pub host_spans: Vec<HostSpan>,
+    /// Everything that was dropped, unfinished, ambiguous or damaged.
+    pub problems: Vec<Problem>,
+}
+
+/// A device, and how far its times can be trusted.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct TraceDevice {
+    /// Such as `cuda:0`.
+    pub id: String,
+    /// The driver's name for it.
+    pub name: String,
+    /// How many compute units it has, where that is known.
+    pub compute_units: Option<u32>,
+    /// What timed the spans, in words.
+    pub clock: String,
+    /// The step of that clock in picoseconds. A shorter duration is not a measurement.
+    pub resolution_ps: u64,
+    /// What the recorder adds to a span's own duration in picoseconds, where it was measured.
+    pub recorder_cost_ps: Option<u64>,
+    /// Whether that cost has been taken off the durations.
+    pub cost_subtracted: bool,
+    /// Whether lanes share a timeline. If not, each lane starts at its launch's start, and only
+    /// times within one lane compare.
+    pub aligned: bool,
+    /// The most that a time can be off from the device's own clock, where lanes are aligned.
+    pub lane_error_ns: Option<u64>,
+    /// The most that a time can be off from the host's clock, where the two were correlated.
+    pub host_error_ns: Option<u64>,
+}
+
+/// One launch of a kernel.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct TraceLaunch {
+    /// The kernel's name, or the label that the program gave the launch.
+    pub name: String,
+    /// An index into [`Trace::devices`].
+    pub device: usize,
+    /// When the host submitted it, if that was noted.
+    pub submit_ns: Option<u64>,
+    /// When its first lane opened.
+    pub start_ns: u64,
+    /// When its last lane closed.
+    pub end_ns: u64,
+    /// When the host knew that it had finished, if that was noted.
+    pub complete_ns: Option<u64>,
+    /// Its part of [`Trace::lanes`].
+    pub lanes: Range<usize>,
+}
+
+/// One writer within a launch.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct TraceLane {
+    /// The lane's index in the kernel.
+    pub index: u32,
+    /// The compute unit that it ran on, where the target tells.
+    pub unit: Option<u32>,
+    /// When its recorder was made.
+    pub start_ns: u64,
+    /// When its recorder finished, or its last known time if it never did.
+    pub end_ns: u64,
+    /// Records that did not fit.
+    pub dropped: u32,
+    /// Its part of [`Trace::spans`].
+    pub spans: Range<u32>,
+}
+
+/// Whether a record has a duration.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SpanKind {
+    /// A span with both edges.
+    #[default]
+    Span,
+    /// An instant: the end equals the start.
+    Mark,
+    /// A span that never ended. Its end equals its start, and it has no duration.
+    Unclosed,
+}
+
+/// A named stretch of one lane's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Span {
+    /// When it began.
+    pub start_ns: u64,
+    /// When it ended; never before the start.
+    pub end_ns: u64,
+    /// An index into [`Trace::names`].
+    pub name: u16,
+    /// Whether it has a duration.
+    pub kind: SpanKind,
+    pub(crate) has_payload: bool,
+    pub(crate) payload: u32,
+}
+
+impl Span {
+    /// The time from start to end.
+    pub fn duration_ns(&self) -> u64 {
+        self.end_ns.saturating_sub(self.start_ns)
+    }
+
+    /// The value that the kernel attached.
+    pub fn payload(&self) -> Option<u32> {
+        self.has_payload.then_some(self.payload)
+    }
+}
+
+/// What one lane in totals mode counted for one name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Total {
+    /// An index into [`Trace::lanes`].
+    pub lane: usize,
+    /// An index into [`Trace::names`].
+    pub name: u16,
+    /// How many spans there were.
+    pub count: u64,
+    /// The sum of their durations.
+    pub total_ns: u64,
+    /// The shortest.
+    pub min_ns: u64,
+    /// The longest.
+    pub max_ns: u64,
+}
+
+/// A span of the program on the host.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HostSpan {
+    /// Its name.
+    pub name: String,
+    /// When it began.
+    pub start_ns: u64,
+    /// When it ended.
+    pub end_ns: u64,
+}
+
+/// Something that was lost or cannot be trusted. It displays as one sentence.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// What happened, where, and what to do about it.
+    pub message: String,
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}

@@ -1,0 +1,6 @@
+//! The host's side of devclock.
+
+pub mod backend;
+pub mod capture;
+pub mod samples;
+pub mod time;

@@ -1,0 +1,10 @@
+//! The built-in kernels, compiled ahead for every back end.
+
+use crate::backend::Module;
+
+/// The kernels of `devclock-samples`, which probes, demos and benchmarks launch.
+///
+/// Their names and arguments may change between releases.
+pub fn module() -> Module<'static> {
+    Module::new().cpu(devclock_samples::CPU_KERNELS)
+}

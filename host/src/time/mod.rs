@@ -1,0 +1,5 @@
+//! Ticks to nanoseconds, in integers. Nothing here needs a device.
+
+mod rate;
+
+pub use rate::Rate;

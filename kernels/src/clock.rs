@@ -1,0 +1,334 @@
+//! The clocks' contract, and the one place that picks a target.
+//!
+//! A target module provides:
+//!
+//! - `device()` and `cycles()`: one read each, low word first. The compiler may not merge a read
+//!   with another, move it past another, or take it out of a loop.
+//! - `unit()`: the compute unit's id, or [`NO_UNIT`].
+//! - `tie(word)`: returns `word`, at a point that keeps its order with the reads.
+//! - `HAS_CLOCK` and `DEVICE_WIDE`.
+
+use core::marker::PhantomData;
+
+use crate::wire::NO_UNIT;
+
+macro_rules! first_match {
+    (_ => $path:literal) => {
+        #[path = $path]
+        pub(crate) mod target;
+    };
+    (cfg($when:meta) => $path:literal, $($rest:tt)+) => {
+        #[cfg($when)]
+        first_match!(_ => $path);
+        #[cfg(not($when))]
+        first_match!($($rest)+);
+    };
+}
+
+first_match! {
+    cfg(all(target_arch = "nvptx64", devclock_level_zero)) => "clock/level_zero.rs",
+    cfg(target_arch = "nvptx64") => "clock/ptx.rs",
+    cfg(target_arch = "spirv") => "clock/vulkan.rs",
+    cfg(any(target_arch = "x86_64", target_arch = "aarch64", feature = "std")) => "clock/host.rs",
+    _ => "clock/none.rs"
+}
+
+/// Whether this target has a clock. Where it has none, a read is a compile error.
+///
+/// ```
+/// const _: () = assert!(devclock::HAS_CLOCK, "this kernel times itself");
+/// ```
+pub const HAS_CLOCK: bool = target::HAS_CLOCK;
+
+/// Whether [`get_device_clock`] asks for a clock that all compute units share.
+///
+/// It is false on Level Zero, where readings compare only within a subgroup. On Vulkan it is true,
+/// and the host says when a device could only give the subgroup's clock.
+pub const HAS_DEVICE_WIDE_CLOCK: bool = target::DEVICE_WIDE;
+
+pub(crate) use sealed::{HasClock, ThisTarget};
+
+mod sealed {
+    /// Bounds every public read. The lifetime defers the check from the definition to the call.
+    #[diagnostic::on_unimplemented(
+        message = "devclock has no clock on this target",
+        note = "build for nvptx64, spirv, x86-64 or aarch64, or enable devclock's `std` feature to \
+                use the system's monotonic clock; a recorder in mode `Off` needs no clock"
+    )]
+    pub trait HasClock<'a> {}
+    pub struct ThisTarget<const PRESENT: bool = { super::HAS_CLOCK }>;
+    #[diagnostic::do_not_recommend]
+    impl HasClock<'_> for ThisTarget<true> {}
+
+    pub trait Sealed {
+        const DEVICE: bool;
+    }
+}
+
+/// One of the two clocks: [`Device`] or [`Cycles`].
+pub trait Clock: sealed::Sealed + Copy {}
+
+/// The clock of [`get_device_clock`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Device;
+
+/// The clock of [`get_cycle_counter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cycles;
+
+impl sealed::Sealed for Device {
+    const DEVICE: bool = true;
+}
+impl sealed::Sealed for Cycles {
+    const DEVICE: bool = false;
+}
+impl Clock for Device {}
+impl Clock for Cycles {}
+
+/// One reading of clock `C`. It has no order, because counters wrap.
+///
+/// ```
+/// use devclock::{Cycles, Reading};
+///
+/// let start = Reading::<Cycles>::now();
+/// let cycles: u64 = Reading::now() - start;
+/// ```
+///
+/// Readings of different clocks do not subtract:
+///
+/// ```compile_fail,E0308
+/// use devclock::{Cycles, Device, Reading};
+///
+/// let nonsense = Reading::<Device>::now() - Reading::<Cycles>::now();
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Reading<C: Clock> {
+    low: u32,
+    high: u32,
+    clock: PhantomData<C>,
+}
+
+impl<C: Clock> Reading<C> {
+    /// Reads the clock.
+    #[inline(always)]
+    pub fn now() -> Self
+    where
+        for<'a> ThisTarget: HasClock<'a>,
+    {
+        Self::read()
+    }
+
+    #[inline(always)]
+    pub(crate) fn read() -> Self {
+        let (low, high) = if C::DEVICE {
+            target::device()
+        } else {
+            target::cycles()
+        };
+        Self::from_words(low, high)
+    }
+
+    #[inline(always)]
+    pub(crate) const fn from_words(low: u32, high: u32) -> Self {
+        Self {
+            low,
+            high,
+            clock: PhantomData,
+        }
+    }
+
+    /// The raw ticks. On Vulkan this needs 64-bit integers; [`words`](Self::words) does not.
+    #[inline(always)]
+    pub const fn ticks(self) -> u64 {
+        (self.high as u64) << 32 | self.low as u64
+    }
+
+    /// The raw ticks, low word first.
+    #[inline(always)]
+    pub const fn words(self) -> [u32; 2] {
+        [self.low, self.high]
+    }
+}
+
+/// Ticks from `earlier` to `self`, modulo 2^64. Mask the result where the counter is narrower.
+impl<C: Clock> core::ops::Sub for Reading<C> {
+    type Output = u64;
+
+    #[inline(always)]
+    fn sub(self, earlier: Self) -> u64 {
+        self.ticks().wrapping_sub(earlier.ticks())
+    }
+}
+
+/// Reads the device's clock, in raw ticks. `devclock-host` turns them into nanoseconds.
+///
+/// | Target | Reads |
+/// | --- | --- |
+/// | PTX | `%globaltimer` |
+/// | Vulkan | `OpReadClockKHR` at device scope |
+/// | Level Zero | the subgroup's cycle counter, as there is no other |
+/// | x86-64, aarch64 | `rdtsc`, `cntvct_el0` |
+/// | others, with the `std` feature | the monotonic clock, in nanoseconds |
+///
+/// ```
+/// let start = devclock::get_device_clock();
+/// let ticks = devclock::get_device_clock().wrapping_sub(start);
+/// ```
+#[inline(always)]
+pub fn get_device_clock() -> u64
+where
+    for<'a> ThisTarget: HasClock<'a>,
+{
+    Reading::<Device>::now().ticks()
+}
+
+/// [`get_device_clock`] as two words, low first, for Vulkan devices without 64-bit integers.
+///
+/// ```
+/// let [low, high] = devclock::get_device_clock_words();
+/// ```
+#[inline(always)]
+pub fn get_device_clock_words() -> [u32; 2]
+where
+    for<'a> ThisTarget: HasClock<'a>,
+{
+    Reading::<Device>::now().words()
+}
+
+/// Reads the finest counter there is: `%clock64` on PTX, subgroup scope on SPIR-V.
+///
+/// On a GPU it follows the core clock, and readings compare only within one subgroup. On the CPU it
+/// is the counter that [`get_device_clock`] reads.
+///
+/// ```
+/// let start = devclock::get_cycle_counter();
+/// let cycles = devclock::get_cycle_counter().wrapping_sub(start);
+/// ```
+#[inline(always)]
+pub fn get_cycle_counter() -> u64
+where
+    for<'a> ThisTarget: HasClock<'a>,
+{
+    Reading::<Cycles>::now().ticks()
+}
+
+/// The id of the SM or core that runs this thread, where the target tells.
+///
+/// Ids need not be contiguous, and a thread can move to another unit when it is preempted. Vulkan
+/// gives an id on NVIDIA devices, in modules that `devclock-host` loads. The CPU and Level Zero
+/// give none.
+///
+/// ```
+/// assert_eq!(devclock::compute_unit(), None); // on the CPU
+/// ```
+#[inline(always)]
+pub fn compute_unit() -> Option<u32> {
+    let unit = target::unit();
+    if unit == NO_UNIT { None } else { Some(unit) }
+}
+
+/// Returns `value`, and ties it to this point among the clock reads.
+///
+/// Compilers move arithmetic freely across a clock read. Tie the input after the first read and
+/// the result before the second, and the work stays between them. This is no instruction on PTX
+/// and the CPU, and a comparison on SPIR-V.
+///
+/// ```
+/// use devclock::{get_device_clock, tie};
+///
+/// let start = get_device_clock();
+/// let x = tie(3.0_f32);
+/// let y = tie(x * x + x);
+/// let end = get_device_clock();
+/// assert_eq!(y, 12.0);
+/// ```
+#[inline(always)]
+pub fn tie<T: Tie>(value: T) -> T {
+    value.tied()
+}
+
+/// A value that [`tie`] takes. Implement it for a type of your own by tying each field.
+pub trait Tie {
+    /// Returns `self`, tied to this point.
+    fn tied(self) -> Self;
+}
+
+impl Tie for u32 {
+    #[inline(always)]
+    fn tied(self) -> Self {
+        target::tie(self)
+    }
+}
+
+impl Tie for i32 {
+    #[inline(always)]
+    fn tied(self) -> Self {
+        (self as u32).tied() as i32
+    }
+}
+
+impl Tie for f32 {
+    #[inline(always)]
+    fn tied(self) -> Self {
+        Self::from_bits(self.to_bits().tied())
+    }
+}
+
+impl Tie for u64 {
+    #[inline(always)]
+    fn tied(self) -> Self {
+        (((self >> 32) as u32).tied() as u64) << 32 | (self as u32).tied() as u64
+    }
+}
+
+impl Tie for i64 {
+    #[inline(always)]
+    fn tied(self) -> Self {
+        (self as u64).tied() as i64
+    }
+}
+
+impl Tie for f64 {
+    #[inline(always)]
+    fn tied(self) -> Self {
+        Self::from_bits(self.to_bits().tied())
+    }
+}
+
+/// Ties a word on targets whose drivers see through every copy.
+///
+/// Whether one more clock read happens depends on the word, so the word exists before later reads.
+/// The result depends on that read, so its users come after earlier ones. No square leaves 2 when
+/// divided by 3, so the word never changes.
+#[cfg(any(target_arch = "spirv", devclock_level_zero, test))]
+#[inline(always)]
+fn tie_by_branch(word: u32) -> u32 {
+    const RARE: u32 = 0x7FB5_A5A5;
+    if word == RARE {
+        let byte = target::cycles().0 & 0xFF;
+        word ^ ((byte.wrapping_mul(byte) % 3) >> 1)
+    } else {
+        word
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_keep_every_bit() {
+        assert_eq!(tie(0x0123_4567_89AB_CDEF_u64), 0x0123_4567_89AB_CDEF);
+        assert_eq!(tie(-5_i64), -5);
+        assert_eq!(tie(-5_i32), -5);
+        assert_eq!(tie(-0.0_f64).to_bits(), (-0.0_f64).to_bits());
+        assert!((0..10_000).all(|_| tie_by_branch(0x7FB5_A5A5) == 0x7FB5_A5A5));
+    }
+
+    #[test]
+    fn a_difference_carries_between_the_words() {
+        let earlier = Reading::<Device>::from_words(u32::MAX, 6);
+        assert_eq!(Reading::from_words(4, 7) - earlier, 5);
+    }
+}

@@ -1,0 +1,67 @@
+//! Vulkan SPIR-V, through rust-gpu.
+//!
+//! SPV_KHR_shader_clock promises no unit, width or steady rate, so the host measures them. The
+//! instructions are written out here, with their capability and extension, so that a kernel keeps
+//! its own spirv-std and its build needs no new flag. Reads take the two-word form, which needs no
+//! 64-bit integers.
+
+use core::arch::asm;
+
+pub const HAS_CLOCK: bool = true;
+pub const DEVICE_WIDE: bool = true;
+
+macro_rules! read {
+    ($scope:literal) => {{
+        let (low, high): (u32, u32);
+        // SAFETY: declares what the instruction needs, and touches no memory.
+        unsafe {
+            asm!(
+                "OpCapability ShaderClockKHR",
+                "OpExtension \"SPV_KHR_shader_clock\"",
+                "%word = OpTypeInt 32 0",
+                "%pair = OpTypeVector %word 2",
+                concat!("%scope = OpConstant %word ", $scope),
+                "%ticks = OpReadClockKHR %pair %scope",
+                "{low} = OpCompositeExtract %word %ticks 0",
+                "{high} = OpCompositeExtract %word %ticks 1",
+                low = out(reg) low,
+                high = out(reg) high,
+            );
+        }
+        (low, high)
+    }};
+}
+
+#[inline(always)]
+pub fn device() -> (u32, u32) {
+    read!("1")
+}
+
+#[inline(always)]
+pub fn cycles() -> (u32, u32) {
+    read!("3")
+}
+
+/// A specialisation constant that holds `NO_UNIT`. The SM's id needs an NVIDIA extension, which
+/// would stop the module from loading elsewhere, so the host puts it in where the device has it.
+#[inline(never)]
+pub fn unit() -> u32 {
+    let id: u32;
+    // SAFETY: declares a constant and copies it.
+    unsafe {
+        asm!(
+            "%word = OpTypeInt 32 0",
+            "%unit = OpSpecConstant %word 4294967295",
+            "OpDecorate %unit SpecId {spec_id}",
+            "{id} = OpCopyObject %word %unit",
+            spec_id = const crate::wire::UNIT_SPEC_ID,
+            id = out(reg) id,
+        );
+    }
+    id
+}
+
+#[inline(always)]
+pub fn tie(word: u32) -> u32 {
+    super::tie_by_branch(word)
+}

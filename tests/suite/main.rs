@@ -1,0 +1,4 @@
+//! Tests across crates and devices. `cargo xtask test` builds the CLI and runs them.
+
+mod cli_devices;
+mod support;

@@ -1,0 +1,57 @@
+//! Finding the CLI and the devices under test.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Mutex, Once};
+
+use devclock_host::backend::{self, Device};
+
+/// The CLI that was built beside this test binary, or bundled with it.
+pub fn devclock() -> Command {
+    let me = std::env::current_exe().unwrap();
+    let name = format!("devclock{}", std::env::consts::EXE_SUFFIX);
+    let mut places = me.ancestors().skip(1).take(2).map(|dir| dir.join(&name));
+    let cli: Option<PathBuf> = places.find(|path| path.is_file());
+    Command::new(cli.expect("the CLI is not built: run the tests with `cargo xtask test`"))
+}
+
+/// Runs a command that must succeed, and parses what it prints.
+pub fn json(command: &mut Command) -> serde_json::Value {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?} failed: {stderr}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// Says that something was not tested. Writes past the test runner's capture, so it is always seen.
+pub fn skipped(what: &str, why: &str) {
+    writeln!(std::io::stderr(), "skipped: {what}: {why}").unwrap();
+}
+
+/// Whether `DEVCLOCK_REQUIRE`, a list separated by commas, names this back end or tool.
+pub fn required(what: &str) -> bool {
+    let list = std::env::var("DEVCLOCK_REQUIRE").unwrap_or_default();
+    list.split(',').any(|name| name.trim() == what)
+}
+
+/// Runs `test` on every device, one test at a time so that they do not disturb each other's clocks.
+pub fn on_every_device(mut test: impl FnMut(&mut dyn Device)) {
+    static TURN: Mutex<()> = Mutex::new(());
+    static ANNOUNCE: Once = Once::new();
+    let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let listing = backend::list();
+    for missing in &listing.unavailable {
+        let name = missing.backend.to_string();
+        assert!(!required(&name), "{name} is required: {}", missing.reason);
+    }
+    ANNOUNCE.call_once(|| {
+        for missing in &listing.unavailable {
+            skipped(&missing.backend.to_string(), &missing.reason);
+        }
+    });
+    for info in &listing.devices {
+        println!("on {} ({})", info.id, info.name);
+        test(backend::open(info.id).unwrap().as_mut());
+    }
+}

@@ -1,0 +1,235 @@
+//! The span buffer's memory: a slice on Vulkan, which has no pointers, and a pointer elsewhere.
+//!
+//! Nothing here checks an index. The recorder proves once that its part lies within [`len`], and
+//! stays inside that part.
+//!
+//! [`len`]: SpanBuffer::len
+
+/// The words that the host set up for spans, as a kernel sees them.
+#[derive(Debug)]
+pub struct SpanBuffer<'a> {
+    #[cfg(target_arch = "spirv")]
+    words: &'a mut [u32],
+    #[cfg(target_arch = "spirv")]
+    origin: u32,
+
+    #[cfg(not(target_arch = "spirv"))]
+    origin: *mut u32,
+    #[cfg(not(target_arch = "spirv"))]
+    len: usize,
+    #[cfg(not(target_arch = "spirv"))]
+    words: core::marker::PhantomData<&'a mut [u32]>,
+}
+
+#[cfg(target_arch = "spirv")]
+impl<'a> SpanBuffer<'a> {
+    /// Wraps a storage buffer.
+    #[inline(always)]
+    pub fn new(words: &'a mut [u32]) -> Self {
+        Self { words, origin: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> u32 {
+        self.words.len() as u32
+    }
+
+    #[inline(always)]
+    pub(super) fn advance(&mut self, words: u32) {
+        self.origin = self.origin.wrapping_add(words);
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn get(&self, at: i32) -> u32 {
+        let index = self.origin.wrapping_add(at as u32) as usize;
+        if index < self.words.len() {
+            self.words[index]
+        } else {
+            0
+        }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn set(&mut self, at: i32, word: u32) {
+        let index = self.origin.wrapping_add(at as u32) as usize;
+        if index < self.words.len() {
+            self.words[index] = word;
+        }
+    }
+}
+
+#[cfg(not(target_arch = "spirv"))]
+impl<'a> SpanBuffer<'a> {
+    /// Wraps words that this thread has to itself, or a storage buffer on Vulkan.
+    #[inline(always)]
+    pub fn new(words: &'a mut [u32]) -> Self {
+        // SAFETY: the borrow keeps the words alive and everyone else out.
+        unsafe { Self::from_raw_parts(words.as_mut_ptr(), words.len()) }
+    }
+
+    /// Wraps `len` words of global memory that all threads share. With a `len` of 0, `start` may be
+    /// null and nothing is recorded. On PTX that is also so unless `start` is a multiple of 16.
+    ///
+    /// # Safety
+    ///
+    /// The words stay valid for `'a`, only recorders use them meanwhile, and no two threads write
+    /// the same lane.
+    #[inline(always)]
+    pub const unsafe fn from_raw_parts(start: *mut u32, len: usize) -> Self {
+        Self {
+            origin: start,
+            len,
+            words: core::marker::PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> u32 {
+        let ptx = cfg!(all(target_arch = "nvptx64", not(devclock_level_zero)));
+        if ptx && self.origin.addr() & 15 != 0 {
+            return 0;
+        }
+        self.len.min(u32::MAX as usize) as u32
+    }
+
+    /// Makes later indices count from `words` further on.
+    #[inline(always)]
+    pub(super) fn advance(&mut self, words: u32) {
+        self.origin = self.origin.wrapping_add(words as usize);
+    }
+
+    /// # Safety
+    ///
+    /// The word is inside the buffer, and no other thread writes it.
+    #[inline(always)]
+    pub(super) unsafe fn get(&self, at: i32) -> u32 {
+        // SAFETY: the caller's promise.
+        unsafe { self.origin.offset(at as isize).read() }
+    }
+
+    /// # Safety
+    ///
+    /// The word is inside the buffer, and no other thread uses it.
+    #[inline(always)]
+    pub(super) unsafe fn set(&mut self, at: i32, word: u32) {
+        // SAFETY: the caller's promise.
+        unsafe { self.origin.offset(at as isize).write(word) }
+    }
+}
+
+/// A slot's four words. Not an array, which rust-gpu would index through memory.
+pub(super) type Slot = (u32, u32, u32, u32);
+
+impl SpanBuffer<'_> {
+    /// # Safety
+    ///
+    /// As [`get`](Self::get), for four words.
+    #[inline(always)]
+    pub(super) unsafe fn get_slot(&self, at: i32) -> Slot {
+        let word = |i: i32| at.wrapping_add(i);
+        // SAFETY: the caller's promise.
+        unsafe {
+            (
+                self.get(at),
+                self.get(word(1)),
+                self.get(word(2)),
+                self.get(word(3)),
+            )
+        }
+    }
+
+    /// Sets a word that any number of threads may set to the same value.
+    ///
+    /// # Safety
+    ///
+    /// The word is inside the buffer.
+    #[inline(always)]
+    pub(super) unsafe fn raise(&mut self, at: i32, word: u32) {
+        #[cfg(all(
+            target_has_atomic = "32",
+            not(any(target_arch = "nvptx64", target_arch = "spirv"))
+        ))]
+        {
+            use core::sync::atomic::{AtomicU32, Ordering};
+            // SAFETY: the caller's promise; every access to this word in a kernel is this store.
+            unsafe { AtomicU32::from_ptr(self.origin.offset(at as isize)) }
+                .store(word, Ordering::Relaxed);
+        }
+        #[cfg(any(
+            not(target_has_atomic = "32"),
+            target_arch = "nvptx64",
+            target_arch = "spirv"
+        ))]
+        // SAFETY: the caller's promise; on a GPU, one of several equal stores to a word wins whole.
+        unsafe {
+            self.set(at, word);
+        }
+    }
+}
+
+#[cfg(not(all(target_arch = "nvptx64", not(devclock_level_zero))))]
+impl SpanBuffer<'_> {
+    /// # Safety
+    ///
+    /// As [`set`](Self::set), for four words from a multiple of 4.
+    #[inline(always)]
+    pub(super) unsafe fn set_slot(&mut self, at: i32, slot: Slot) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.set(at, slot.0);
+            self.set(at.wrapping_add(1), slot.1);
+            self.set(at.wrapping_add(2), slot.2);
+            self.set(at.wrapping_add(3), slot.3);
+        }
+    }
+
+    /// Writes slot `index` if it is below `limit`.
+    ///
+    /// # Safety
+    ///
+    /// The first `limit` slots are this thread's.
+    #[inline(always)]
+    pub(super) unsafe fn set_slot_below(&mut self, index: u32, limit: u32, slot: Slot) {
+        if index < limit {
+            // SAFETY: the caller's promise.
+            unsafe { self.set_slot((index << 2) as i32, slot) };
+        }
+    }
+}
+
+/// The same two on PTX: one 16-byte store, predicated rather than branched over, because ptxas
+/// overlaps instructions only within a basic block.
+#[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
+impl SpanBuffer<'_> {
+    #[inline(always)]
+    pub(super) unsafe fn set_slot(&mut self, at: i32, slot: Slot) {
+        // SAFETY: the caller's promise, and `len` vouched for the alignment.
+        unsafe {
+            core::arch::asm!(
+                "{{ .reg .u64 at; cvta.to.global.u64 at, {}; st.global.v4.u32 [at], {{{}, {}, {}, {}}}; }}",
+                in(reg64) self.origin.offset(at as isize),
+                in(reg32) slot.0, in(reg32) slot.1, in(reg32) slot.2, in(reg32) slot.3,
+                options(nostack),
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn set_slot_below(&mut self, index: u32, limit: u32, slot: Slot) {
+        // SAFETY: the caller's promise, and `len` vouched for the alignment.
+        unsafe {
+            core::arch::asm!(
+                "{{ .reg .pred fits; .reg .u64 at;",
+                "setp.lt.u32 fits, {index}, {limit};",
+                "cvta.to.global.u64 at, {origin};",
+                "mad.wide.u32 at, {index}, 16, at;",
+                "@fits st.global.v4.u32 [at], {{{a}, {b}, {c}, {d}}}; }}",
+                origin = in(reg64) self.origin,
+                index = in(reg32) index,
+                limit = in(reg32) limit,
+                a = in(reg32) slot.0, b = in(reg32) slot.1, c = in(reg32) slot.2, d = in(reg32) slot.3,
+                options(nostack),
+            );
+        }
+    }
+}

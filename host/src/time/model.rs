@@ -1,0 +1,84 @@
+//! What is known about a clock.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Rate, Width};
+
+/// Where a figure came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Source {
+    /// A specification fixes it.
+    Specified,
+    /// The driver or the processor gave it.
+    Queried,
+    /// It was measured on the device.
+    Measured,
+    /// It comes from the table of device quirks.
+    Quirk,
+    /// Nothing says, so it is the usual value.
+    Assumed,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Specified => "specified",
+            Self::Queried => "queried",
+            Self::Measured => "measured",
+            Self::Quirk => "quirk",
+            Self::Assumed => "assumed",
+        })
+    }
+}
+
+/// A clock as a probe found it: what it takes to turn its ticks into time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClockModel {
+    /// Its rate. For a clock that is not steady, the rate while it was probed.
+    pub rate: Rate,
+    /// Where the rate came from.
+    pub rate_source: Source,
+    /// How far a measured rate can be off, in parts per billion. Zero for an exact one.
+    pub uncertainty_ppb: u64,
+    /// How many bits count.
+    pub width: Width,
+    /// How many ticks it moves at a time. A shorter difference is not a measurement.
+    pub step_ticks: u64,
+    /// Whether it keeps its rate. If not, it follows the core clock.
+    pub steady: bool,
+    /// Whether readings from different compute units compare.
+    pub shared: bool,
+}
+
+impl ClockModel {
+    /// A steady, shared clock that moves one tick at a time, at a specified rate.
+    pub const fn new(rate: Rate, width: Width) -> Self {
+        Self {
+            rate,
+            rate_source: Source::Specified,
+            uncertainty_ppb: 0,
+            width,
+            step_ticks: 1,
+            steady: true,
+            shared: true,
+        }
+    }
+
+    /// The step in picoseconds, rounded up.
+    pub fn step_ps(&self) -> u64 {
+        let (ticks, nanos) = self.rate.ratio();
+        let scaled = (u128::from(self.step_ticks) * u128::from(nanos)).saturating_mul(1000);
+        u64::try_from(scaled.div_ceil(ticks.into())).unwrap_or(u64::MAX)
+    }
+
+    /// Whether a difference of `ticks` is at most one step, so that all it says is "short": a span
+    /// far below the step reads as a whole step whenever the clock moves during it.
+    pub fn is_below_resolution(&self, ticks: u64) -> bool {
+        ticks <= self.step_ticks
+    }
+}

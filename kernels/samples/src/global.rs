@@ -1,5 +1,8 @@
 //! A buffer that all threads of a launch share.
 
+#[cfg(not(any(target_arch = "spirv", target_arch = "nvptx64")))]
+use core::sync::atomic::{AtomicU32, Ordering};
+
 /// A buffer in device memory. Reads past its end give zero and writes there are dropped, so no
 /// access can panic.
 pub struct Global<'a, T> {
@@ -67,5 +70,43 @@ impl Global<'_, u32> {
         let words = reading.words();
         self.set(index.wrapping_mul(2), words[0]);
         self.set(index.wrapping_mul(2).wrapping_add(1), words[1]);
+    }
+}
+
+/// Words that the host uses while the kernel runs.
+#[cfg(not(any(target_arch = "spirv", devclock_level_zero)))]
+impl Global<'_, u32> {
+    /// Reads a word that the host writes. A clock read that follows is not taken before it.
+    #[inline(always)]
+    pub fn poll(&self, index: u32) -> u32 {
+        let Some(word) = self.elements.get(index as usize) else {
+            return 0;
+        };
+        // SAFETY: the word is aligned and in the buffer, and the host writes it atomically.
+        #[cfg(target_arch = "nvptx64")]
+        let value = unsafe { word.as_ptr().read_volatile() };
+        // SAFETY: as above.
+        #[cfg(not(target_arch = "nvptx64"))]
+        let value = unsafe { AtomicU32::from_ptr(word.as_ptr()) }.load(Ordering::Acquire);
+        // SAFETY: every x86-64 processor has this fence, without which `rdtsc` can overtake the load.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            core::arch::x86_64::_mm_lfence();
+        }
+        value
+    }
+
+    /// Writes a word that the host is watching.
+    #[inline(always)]
+    pub fn signal(&mut self, index: u32, value: u32) {
+        if let Some(word) = self.elements.get(index as usize) {
+            // SAFETY: the word is aligned and in the buffer, and the host reads it atomically.
+            unsafe {
+                #[cfg(target_arch = "nvptx64")]
+                word.as_ptr().write_volatile(value);
+                #[cfg(not(target_arch = "nvptx64"))]
+                AtomicU32::from_ptr(word.as_ptr()).store(value, Ordering::Release);
+            }
+        }
     }
 }

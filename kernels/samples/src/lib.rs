@@ -13,12 +13,16 @@ mod entry;
 mod global;
 
 pub mod clocks;
+pub mod probe;
 
 pub use global::Global;
 
 kernels! {
     time_work: threads(1) buffers(out: u32 = 0) values(rounds) => clocks::time_work;
     read_series: threads(32) buffers(out: u32 = 0) values(count, rounds) => clocks::read_series;
+    read_cost: threads(1) buffers(out: u32 = 0) values(rounds) => probe::read_cost;
+    #[cfg(not(any(target_arch = "spirv", devclock_level_zero)))]
+    pong: threads(1) buffers(memory: u32 = 0) values(patience) => probe::pong;
 }
 
 #[cfg(target_arch = "nvptx64")]

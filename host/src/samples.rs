@@ -6,5 +6,8 @@ use crate::backend::Module;
 ///
 /// Their names and arguments may change between releases.
 pub fn module() -> Module<'static> {
-    Module::new().cpu(devclock_samples::CPU_KERNELS)
+    Module::new()
+        .cpu(devclock_samples::CPU_KERNELS)
+        .ptx(include_str!("../artifacts/devclock_samples.ptx"))
+        .vulkan(include_bytes!("../artifacts/devclock_samples.vulkan.spv"))
 }

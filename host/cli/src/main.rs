@@ -1,5 +1,6 @@
 //! The `devclock` command. Results go to stdout; progress, warnings and errors go to stderr.
 
+mod build_kernels;
 mod devices;
 mod select;
 mod ui;
@@ -13,10 +14,12 @@ use clap::Parser;
 #[command(name = "devclock", version)]
 enum Command {
     Devices(devices::Args),
+    BuildKernels(build_kernels::Args),
 }
 
 fn main() -> ExitCode {
     ui::exit_code(match Command::parse() {
         Command::Devices(args) => devices::run(&args),
+        Command::BuildKernels(args) => build_kernels::run(&args),
     })
 }

@@ -18,28 +18,28 @@ macro_rules! kernels {
 
             #[cfg(all(target_arch = "spirv", $($when)?))]
             mod $name {
-                use spirv_std::{glam::UVec3, spirv};
-                use super::*;
-
                 #[repr(C)]
-                pub struct Values { $($value: u32),+ }
+                pub struct Values { $(pub $value: u32),+ }
+            }
 
-                #[spirv(compute(threads($threads), entry_point_name = $name))]
-                pub fn main(
-                    #[spirv(num_workgroups)] grid: UVec3,
-                    #[spirv(workgroup_id)] block: UVec3,
-                    #[spirv(local_invocation_id)] local: UVec3,
-                    $(
-                        #[spirv(storage_buffer, descriptor_set = 0, binding = $binding)]
-                        $buffer: &mut [$element],
-                    )+
-                    #[spirv(push_constant)] values: &Values,
-                ) {
-                    let size = [$threads, 1, 1];
-                    let thread =
-                        devclock::Thread::new(grid.to_array(), size, block.to_array(), local.to_array());
-                    $body(&thread, $(Global::new($buffer),)+ $(values.$value),+)
-                }
+            // rust-gpu names an entry point by its path, so this stands at the crate's root.
+            #[cfg(all(target_arch = "spirv", $($when)?))]
+            #[allow(missing_docs)]
+            #[spirv_std::spirv(compute(threads($threads)))]
+            pub fn $name(
+                #[spirv(num_workgroups)] grid: glam::UVec3,
+                #[spirv(workgroup_id)] block: glam::UVec3,
+                #[spirv(local_invocation_id)] local: glam::UVec3,
+                $(
+                    #[spirv(storage_buffer, descriptor_set = 0, binding = $binding)]
+                    $buffer: &mut [$element],
+                )+
+                #[spirv(push_constant)] values: &$name::Values,
+            ) {
+                let size = [$threads, 1, 1];
+                let thread =
+                    devclock::Thread::new(grid.to_array(), size, block.to_array(), local.to_array());
+                $body(&thread, $(Global::new($buffer),)+ $(values.$value),+)
             }
         )+
 

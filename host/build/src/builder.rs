@@ -1,0 +1,194 @@
+//! The builder's options, and the order of its work.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::cargo::Job;
+use crate::error::{At, Error, Result};
+use crate::package::Package;
+use crate::stamp::Inputs;
+use crate::toolchain::Toolchain;
+use crate::{Target, process, ptx, vulkan};
+
+/// Builds one kernel crate. Progress and the compiler's messages go to stderr.
+///
+/// ```no_run
+/// let modules = devclock_build::Builder::new("kernels").build("kernels/artifacts")?;
+/// # Ok::<(), devclock_build::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    path: PathBuf,
+    targets: Vec<Target>,
+    features: Vec<String>,
+    default_features: bool,
+    ptx_arch: String,
+}
+
+impl Builder {
+    /// A builder for the crate at `path`: its directory or its `Cargo.toml`.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            targets: Vec::new(),
+            features: Vec::new(),
+            default_features: true,
+            ptx_arch: "sm_70".into(),
+        }
+    }
+
+    /// Adds targets. With none, the crate is built for PTX, Vulkan and Level Zero.
+    pub fn targets(mut self, targets: impl IntoIterator<Item = Target>) -> Self {
+        self.targets.extend(targets);
+        self
+    }
+
+    /// Turns on features of the crate.
+    pub fn features(mut self, features: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.features.extend(features.into_iter().map(Into::into));
+        self
+    }
+
+    /// Whether the crate's default features are on, as they are unless told.
+    pub fn default_features(mut self, on: bool) -> Self {
+        self.default_features = on;
+        self
+    }
+
+    /// The oldest NVIDIA architecture that the PTX runs on: `sm_70` unless told.
+    pub fn ptx_arch(mut self, arch: impl Into<String>) -> Self {
+        self.ptx_arch = arch.into();
+        self
+    }
+
+    /// Compiles and checks the modules, writes them to `out` with the hashes of their sources, and
+    /// returns their paths. A target that fails leaves its earlier modules as they were.
+    ///
+    /// # Errors
+    ///
+    /// A tool cannot be installed, the crate does not compile, or a module fails a check.
+    pub fn build(&self, out: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        self.build_and_watch(out.as_ref(), |_| ())
+    }
+
+    /// [`build`](Self::build) for a `build.rs`: writes to `OUT_DIR`, and has Cargo run the script
+    /// again when a source changes.
+    ///
+    /// # Errors
+    ///
+    /// As [`build`](Self::build), or this is not a build script.
+    pub fn build_script(&self) -> Result<Vec<PathBuf>> {
+        let out = std::env::var_os("OUT_DIR").ok_or_else(|| {
+            Error::Invalid("OUT_DIR is not set; outside a build.rs, call `build`".into())
+        })?;
+        self.build_and_watch(out.as_ref(), |path| {
+            println!("cargo::rerun-if-changed={}", path.display());
+        })
+    }
+
+    /// Checks that the modules in `out` were built from the present sources with these options.
+    /// It needs only stable Cargo.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Stale`], naming what changed, or the crate cannot be read.
+    pub fn check(&self, out: impl AsRef<Path>) -> Result<()> {
+        let package = self.package()?;
+        let mut stale = Vec::new();
+        for &target in self.chosen() {
+            let (inputs, stamp) = self.inputs(&package, target, out.as_ref());
+            let change = match fs::read_to_string(&stamp) {
+                Ok(stamp) => inputs.change_since(&stamp),
+                Err(cause) => Some(format!("{}: {cause}", stamp.display())),
+            };
+            stale.extend(change.map(|change| format!("\n  {target}: {change}")));
+        }
+        if stale.is_empty() {
+            return Ok(());
+        }
+        let (name, stale) = (package.library, stale.concat());
+        Err(Error::Stale(format!(
+            "the modules of {name} are stale; build them again{stale}"
+        )))
+    }
+
+    fn chosen(&self) -> &[Target] {
+        if self.targets.is_empty() {
+            Target::ALL
+        } else {
+            &self.targets
+        }
+    }
+
+    fn package(&self) -> Result<Package> {
+        ptx::generation(&self.ptx_arch)?;
+        let mut arguments = Vec::from_iter(
+            self.features
+                .iter()
+                .map(|name| format!("--features={name}")),
+        );
+        arguments.extend((!self.default_features).then(|| "--no-default-features".into()));
+        Package::read(&self.path, arguments)
+    }
+
+    /// What decides a target's modules, and the path of its stamp.
+    fn inputs<'a>(
+        &self,
+        package: &'a Package,
+        target: Target,
+        out: &Path,
+    ) -> (Inputs<'a>, PathBuf) {
+        let file = |extension: &str| out.join(format!("{}.{extension}", package.library));
+        let mut settings = Vec::from_iter(package.closure.iter().map(String::as_str));
+        settings.extend((target == Target::Ptx).then_some(self.ptx_arch.as_str()));
+        let inputs = Inputs {
+            crate_directory: &package.directory,
+            settings: settings.join("\n"),
+            modules: target
+                .extensions()
+                .iter()
+                .map(|extension| file(extension))
+                .collect(),
+        };
+        (inputs, file(&format!("{target}.sources")))
+    }
+
+    fn build_and_watch(&self, out: &Path, watch: impl Fn(&Path)) -> Result<Vec<PathBuf>> {
+        let package = self.package()?;
+        let toolchain = Toolchain::locate()?;
+        fs::create_dir_all(out).at(out)?;
+        package.workspace_files.iter().for_each(|path| watch(path));
+        let mut written = Vec::new();
+        for &target in self.chosen() {
+            eprintln!("devclock: building {} for {target}", package.library);
+            let directory = toolchain.build_directory(&target.to_string());
+            let job = Job {
+                package: &package,
+                toolchain: &toolchain,
+                target,
+                directory: &directory,
+            };
+            let compiled = process::exclusively(&directory, || match target {
+                Target::Ptx => ptx::build(&job, &self.ptx_arch),
+                Target::Vulkan => vulkan::build(&job),
+            })?;
+            let (inputs, stamp) = self.inputs(&package, target, out);
+            for (path, module) in inputs.modules.iter().zip(&compiled.modules) {
+                write_if_changed(path, module)?;
+            }
+            write_if_changed(&stamp, inputs.stamp(&compiled.sources)?.as_bytes())?;
+            compiled.sources.iter().for_each(|path| watch(path));
+            written.extend(inputs.modules);
+        }
+        Ok(written)
+    }
+}
+
+/// Leaves an equal file alone, so that the crates that embed it are not compiled again.
+fn write_if_changed(path: &Path, contents: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents) {
+        return Ok(());
+    }
+    fs::write(path, contents).at(path)
+}

@@ -1,0 +1,134 @@
+//! What the user's own Cargo says about a kernel crate. Nothing here needs a GPU compiler.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::process;
+
+/// A kernel crate.
+pub struct Package {
+    pub directory: PathBuf,
+    pub manifest: PathBuf,
+    /// The library's name, which its modules take.
+    pub library: String,
+    /// Cargo's arguments that choose its features.
+    pub feature_arguments: Vec<String>,
+    /// `name version features` of itself and of all it depends on, on any target.
+    pub closure: BTreeSet<String>,
+    /// The name and directory of each of those that comes from a path.
+    pub local: BTreeSet<(String, PathBuf)>,
+    /// The workspace's manifest and lock file.
+    pub workspace_files: [PathBuf; 2],
+}
+
+fn ask_cargo(manifest: &Path, arguments: &[&str]) -> Result<String> {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    process::isolate(&mut cargo)
+        .args(arguments)
+        .args(["--color", "never", "--manifest-path"])
+        .arg(manifest)
+        .current_dir(manifest.parent().unwrap_or(manifest));
+    process::output(&mut cargo, |said| {
+        Error::Invalid(format!("cargo cannot read {}: {said}", manifest.display()))
+    })
+}
+
+impl Package {
+    /// Reads the crate at `path`: its directory or its manifest.
+    pub fn read(path: &Path, feature_arguments: Vec<String>) -> Result<Self> {
+        let invalid = |why: &str| Error::Invalid(format!("{} {why}", path.display()));
+        let given = if path.ends_with("Cargo.toml") {
+            path.to_owned()
+        } else {
+            path.join("Cargo.toml")
+        };
+        let manifest = given
+            .canonicalize()
+            .map_err(|_| invalid("is not a crate; give the directory that holds its Cargo.toml"))?;
+        let metadata = ask_cargo(&manifest, &["metadata", "--no-deps", "--format-version=1"])?;
+        let metadata: Value = serde_json::from_str(&metadata).unwrap_or_default();
+        let path_of = |value: &Value| PathBuf::from(value.as_str().unwrap_or_default());
+        let package = items(&metadata["packages"])
+            .find(|package| {
+                path_of(&package["manifest_path"])
+                    .canonicalize()
+                    .is_ok_and(|p| p == manifest)
+            })
+            .ok_or_else(|| invalid("is a workspace; give the directory of its kernel crate"))?;
+        let is_library = |kind: &Value| kind.as_str().is_some_and(|kind| kind.ends_with("lib"));
+        let library = items(&package["targets"])
+            .find(|target| items(&target["kind"]).any(is_library))
+            .and_then(|target| target["name"].as_str())
+            .ok_or_else(|| invalid("has no library; kernels go in src/lib.rs"))?;
+
+        let mut tree = vec![
+            "tree",
+            "--target=all",
+            "--edges=no-dev",
+            "--prefix=none",
+            "--format={p}|{f}",
+        ];
+        tree.extend(["--package", package["id"].as_str().unwrap_or_default()]);
+        tree.extend(feature_arguments.iter().map(String::as_str));
+        let (closure, local) = parse_tree(&ask_cargo(&manifest, &tree)?);
+        let workspace = path_of(&metadata["workspace_root"]);
+        Ok(Self {
+            directory: manifest.parent().unwrap_or(&manifest).to_owned(),
+            library: library.replace('-', "_"),
+            manifest,
+            feature_arguments,
+            closure,
+            local,
+            workspace_files: ["Cargo.toml", "Cargo.lock"].map(|name| workspace.join(name)),
+        })
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Reads lines of `name vX [(proc-macro)] [(source)]|features [(*)]`.
+fn parse_tree(tree: &str) -> (BTreeSet<String>, BTreeSet<(String, PathBuf)>) {
+    let (mut closure, mut local) = (BTreeSet::new(), BTreeSet::new());
+    for (package, features) in tree.lines().filter_map(|line| line.rsplit_once('|')) {
+        let mut package = package.replacen(" (proc-macro)", "", 1);
+        if let Some((id, source)) = package.split_once(" (") {
+            let source = Path::new(source.strip_suffix(')').unwrap_or(source));
+            if source.is_absolute() {
+                let name = id.split(' ').next().unwrap_or(id);
+                local.insert((name.to_owned(), source.to_owned()));
+                package = id.to_owned();
+            }
+        }
+        closure.insert(format!(
+            "{package} {}",
+            features.trim_end_matches("(*)").trim()
+        ));
+    }
+    (closure, local)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[cfg(unix)]
+    #[test]
+    fn the_closure_holds_no_path() {
+        let tree = "k v0.1.0 (/a (b)/k)|fast\nm v1.0.0 (proc-macro) (/a/m)|\nsyn v2.0.1|full\nsyn v2.0.1|full (*)";
+        let (closure, local) = parse_tree(tree);
+        assert_eq!(
+            Vec::from_iter(closure),
+            ["k v0.1.0 fast", "m v1.0.0 ", "syn v2.0.1 full"]
+        );
+        assert_eq!(
+            Vec::from_iter(local),
+            [("k".into(), "/a (b)/k".into()), ("m".into(), "/a/m".into())]
+        );
+    }
+}

@@ -82,7 +82,12 @@ impl Job<'_> {
 
         let mut build = self.cargo("rustc", recipe)?;
         build
-            .args(["--lib", "--crate-type", recipe.crate_type])
+            .args([
+                "--message-format=json",
+                "--lib",
+                "--crate-type",
+                recipe.crate_type,
+            ])
             .args([
                 "-Zbuild-std=core",
                 "-Zbuild-std-features=compiler-builtins-mem",
@@ -91,12 +96,14 @@ impl Job<'_> {
             .arg("--")
             .args(&recipe.last_flags)
             .stderr(Stdio::inherit());
-        process::output(&mut build, |_| {
-            Error::Compile(format!(
+        let built = build.output().at(build.get_program().as_ref())?;
+        show_diagnostics(&built.stdout);
+        if !built.status.success() {
+            return Err(Error::Compile(format!(
                 "{name} did not compile for {target}; see the messages above, or leave out a \
                  target that the crate is not written for"
-            ))
-        })?;
+            )));
+        }
 
         let triple = recipe
             .triple
@@ -137,6 +144,17 @@ impl Job<'_> {
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .envs(PROFILE.map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value)));
         Ok(cargo)
+    }
+}
+
+/// Prints rustc's messages, but for rust-gpu's remark on a flag of ours.
+fn show_diagnostics(json_lines: &[u8]) {
+    for line in json_lines.split(|&byte| byte == b'\n') {
+        let line: serde_json::Value = serde_json::from_slice(line).unwrap_or_default();
+        let text = line["message"]["rendered"].as_str().unwrap_or_default();
+        if !text.contains("--no-spirv-opt") {
+            eprint!("{text}");
+        }
     }
 }
 

@@ -66,7 +66,7 @@ pub fn build(job: &Job<'_>) -> Result<Compiled> {
     })?;
     let summary = fs::read(&summary).at(&summary)?;
     let summary: serde_json::Value = serde_json::from_slice(&summary).unwrap_or_default();
-    let path = summary["module"]["SingleModule"].as_str();
+    let path = summary["module"].as_str();
     let path = path.ok_or_else(|| job.reject("rust-gpu wrote no module"))?;
     let module = spirv::read(job, path.as_ref())?;
     if module.entry_points.is_empty() {

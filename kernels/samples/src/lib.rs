@@ -6,7 +6,7 @@
 //!
 //! This crate serves `devclock-host` and has no stable interface of its own.
 #![no_std]
-#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, asm_experimental_arch))]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
 
 #[macro_use]
 mod entry;

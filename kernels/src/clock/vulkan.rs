@@ -10,20 +10,29 @@ use core::arch::asm;
 pub const HAS_CLOCK: bool = true;
 pub const DEVICE_WIDE: bool = true;
 
+/// A SPIR-V vector, which rust-gpu lets no `asm!` declare for itself.
+#[rust_gpu::vector::v1]
+#[repr(C)]
+struct Pair {
+    low: u32,
+    high: u32,
+}
+
 macro_rules! read {
     ($scope:literal) => {{
         let (low, high): (u32, u32);
+        let pair = Pair { low: 0, high: 0 };
         // SAFETY: declares what the instruction needs, and touches no memory.
         unsafe {
             asm!(
                 "OpCapability ShaderClockKHR",
                 "OpExtension \"SPV_KHR_shader_clock\"",
                 "%word = OpTypeInt 32 0",
-                "%pair = OpTypeVector %word 2",
                 concat!("%scope = OpConstant %word ", $scope),
-                "%ticks = OpReadClockKHR %pair %scope",
+                "%ticks = OpReadClockKHR typeof*{pair} %scope",
                 "{low} = OpCompositeExtract %word %ticks 0",
                 "{high} = OpCompositeExtract %word %ticks 1",
+                pair = in(reg) &pair,
                 low = out(reg) low,
                 high = out(reg) high,
             );

@@ -1,7 +1,40 @@
 //! Span buffers and capture files: from raw words to spans and problems.
+//!
+//! A [`Session`] records launches on one of devclock's devices. A program that owns its device sizes
+//! a buffer with a [`Layout`], and gives the words that its kernel left to a [`Capture`]:
+//!
+//! ```
+//! use devclock::{Lane, Recorder, SpanBuffer};
+//! use devclock_host::capture::{Calibration, Capture, Layout};
+//!
+//! devclock::span_names! { mod names { WORK = "work" } }
+//!
+//! let layout = Layout::new(1, 16)?;
+//! let mut words = layout.words();
+//! // This stands for the upload, the launch and the download.
+//! Recorder::new(SpanBuffer::new(&mut words), Lane::new(0, true)).span(names::WORK, |_| ());
+//!
+//! # let calibration = Calibration::steady("CPU", devclock_host::time::Rate::NANOSECOND);
+//! let mut capture = Capture::new(calibration); // such as Calibration::nvidia("H100")
+//! capture.add("my kernel", names::ALL, layout, &words)?;
+//! assert_eq!(capture.decode().spans.len(), 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod block;
+mod calibration;
+mod decode;
+mod dump;
+mod error;
+mod file;
+mod layout;
+mod problem;
+mod store;
 mod trace;
 
-pub use trace::{
-    HostSpan, Problem, Span, SpanKind, Total, Trace, TraceDevice, TraceLane, TraceLaunch,
-};
+pub use calibration::Calibration;
+pub use error::CaptureError;
+pub use layout::Layout;
+pub use problem::{Problem, ProblemKind};
+pub use store::Capture;
+pub use trace::{HostSpan, Span, SpanKind, Total, Trace, TraceDevice, TraceLane, TraceLaunch};

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::Problem;
+
 /// Spans in nanoseconds on one timeline, with everything that was wrong on the way.
 ///
 /// Every time counts from [`epoch_unix_ns`](Self::epoch_unix_ns).
@@ -21,12 +23,56 @@ pub struct Trace {
     /// The spans and marks, lane after lane. Within a lane they are ordered by start, and a span
     /// comes before those that it contains.
     pub spans: Vec<Span>,
-    /// What lanes in totals mode counted.
+    /// What lanes in totals mode counted, lane after lane.
     pub totals: Vec<Total>,
     /// The program's own spans on the host.
     pub host_spans: Vec<HostSpan>,
     /// Everything that was dropped, unfinished, ambiguous or damaged.
     pub problems: Vec<Problem>,
+}
+
+impl Trace {
+    /// Takes the recorder's measured cost off every span's end, and off totals, once.
+    ///
+    /// No duration becomes negative, and a span still holds the spans and marks that it held. What
+    /// nested spans added to their parent stays. A device whose cost was not measured is left alone.
+    pub fn subtract_recorder_cost(&mut self) {
+        for launch in &self.launches {
+            let device = &self.devices[launch.device];
+            let Some(cost_ps) = device.recorder_cost_ps.filter(|_| !device.cost_subtracted) else {
+                continue;
+            };
+            let cost_ns = cost_ps.saturating_add(500) / 1000;
+            for lane in &self.lanes[launch.lanes.clone()] {
+                let spans = lane.spans.start as usize..lane.spans.end as usize;
+                shorten(&mut self.spans[spans], cost_ns);
+            }
+            let from = |lane| self.totals.partition_point(|total| total.lane < lane);
+            let totals = from(launch.lanes.start)..from(launch.lanes.end);
+            for total in &mut self.totals[totals] {
+                total.min_ns = total.min_ns.saturating_sub(cost_ns);
+                total.max_ns = total.max_ns.saturating_sub(cost_ns);
+                let all_ns = total.count.saturating_mul(cost_ps) / 1000;
+                total.total_ns = total.total_ns.saturating_sub(all_ns).max(total.max_ns);
+            }
+        }
+        for device in &mut self.devices {
+            device.cost_subtracted = device.recorder_cost_ps.is_some();
+        }
+    }
+}
+
+/// Moves each end of a lane's spans back by `ns`, but not past a start, so their order stays.
+fn shorten(spans: &mut [Span], ns: u64) {
+    for at in 0..spans.len() {
+        let end = spans[at].end_ns;
+        let begun = |span: &Span| span.start_ns <= end;
+        let within = match spans.get(at + 1) {
+            Some(next) if begun(next) => spans[at + 1..].partition_point(begun),
+            _ => 0,
+        };
+        spans[at].end_ns = end.saturating_sub(ns).max(spans[at + within].start_ns);
+    }
 }
 
 /// A device, and how far its times can be trusted.
@@ -163,18 +209,4 @@ pub struct HostSpan {
     pub start_ns: u64,
     /// When it ended.
     pub end_ns: u64,
-}
-
-/// Something that was lost or cannot be trusted. It displays as one sentence.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Problem {
-    /// What happened, where, and what to do about it.
-    pub message: String,
-}
-
-impl std::fmt::Display for Problem {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.message)
-    }
 }

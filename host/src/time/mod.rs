@@ -10,6 +10,7 @@
 //! ```
 
 mod correlation;
+mod cycles;
 mod epoch;
 mod error;
 mod host;
@@ -21,6 +22,8 @@ mod scale;
 mod width;
 
 pub use correlation::{Correlation, Estimate, SyncPoint};
+pub(crate) use cycles::Slope;
+pub use cycles::{Anchor, AnchorError, CycleMap};
 pub use epoch::Epoch;
 pub use error::TimeError;
 pub use host::{HostTimeline, raw_monotonic_ns};

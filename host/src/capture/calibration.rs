@@ -1,0 +1,111 @@
+//! What a capture knows about its device's clocks.
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{ClockModel, Correlation, Rate, Width};
+
+/// One clock. What is missing is inferred from the anchors, as far as they show it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Counter {
+    pub rate: Option<Rate>,
+    pub bits: Option<Width>,
+    pub step_ticks: Option<u64>,
+    /// Whether a probe saw the rate on the device.
+    pub probed: bool,
+}
+
+impl From<&ClockModel> for Counter {
+    fn from(model: &ClockModel) -> Self {
+        Self {
+            rate: Some(model.rate),
+            bits: Some(model.width),
+            step_ticks: Some(model.step_ticks),
+            probed: true,
+        }
+    }
+}
+
+/// A device's name and what is known about its clocks: all that turns its ticks into time.
+///
+/// ```
+/// use devclock_host::capture::Calibration;
+/// use devclock_host::time::Rate;
+///
+/// let h100 = Calibration::nvidia("H100");
+/// let radeon = Calibration::steady("RX 7900", Rate::from_hz(100_000_000)?);
+/// # Ok::<(), devclock_host::time::TimeError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Calibration {
+    pub(super) id: String,
+    pub(super) name: String,
+    pub(super) compute_units: Option<u32>,
+    /// `None` where compute units share no clock.
+    pub(super) device_clock: Option<Counter>,
+    pub(super) cycle_counter: Counter,
+    pub(super) correlation: Option<Correlation>,
+    pub(super) recorder_cost_ps: Option<u64>,
+}
+
+impl Calibration {
+    /// An NVIDIA GPU, through CUDA or Vulkan. Its device clock counts nanoseconds, so durations are
+    /// right with no measurement.
+    pub fn nvidia(name: &str) -> Self {
+        let full = Some(Width::FULL);
+        let mut calibration = Self::steady(name, Rate::NANOSECOND);
+        calibration
+            .device_clock
+            .iter_mut()
+            .for_each(|clock| clock.bits = full);
+        calibration.cycle_counter.bits = full;
+        calibration
+    }
+
+    /// A device whose `get_device_clock()` is known to tick at `rate`.
+    pub fn steady(name: &str, rate: Rate) -> Self {
+        let mut calibration = Self::unknown(name);
+        calibration
+            .device_clock
+            .iter_mut()
+            .for_each(|clock| clock.rate = Some(rate));
+        calibration
+    }
+
+    /// A device of which nothing is known. Its rate is estimated from the host times given to
+    /// [`Capture::add_timed`](super::Capture::add_timed), and the trace says so.
+    pub fn unknown(name: &str) -> Self {
+        Self {
+            id: "device".into(),
+            name: name.into(),
+            compute_units: None,
+            device_clock: Some(Counter::default()),
+            cycle_counter: Counter::default(),
+            correlation: None,
+            recorder_cost_ps: None,
+        }
+    }
+
+    /// A device whose clocks were probed. Without a shared `device_clock`, lanes are not aligned.
+    pub fn from_models(name: &str, device_clock: Option<&ClockModel>, cycles: &ClockModel) -> Self {
+        Self {
+            device_clock: device_clock.filter(|clock| clock.shared).map(Counter::from),
+            cycle_counter: cycles.into(),
+            ..Self::unknown(name)
+        }
+    }
+
+    /// Gives the cycle counter's usual rate. It serves launches too short to show their own, and
+    /// only if it agrees with their anchors.
+    #[must_use]
+    pub fn with_cycle_rate(mut self, rate: Rate) -> Self {
+        (self.cycle_counter.rate, self.cycle_counter.probed) = (Some(rate), false);
+        self
+    }
+
+    /// Puts the device on the host's timeline, through syncs of its device clock.
+    #[must_use]
+    pub fn with_correlation(mut self, correlation: Correlation) -> Self {
+        self.correlation = Some(correlation);
+        self
+    }
+}

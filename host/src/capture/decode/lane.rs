@@ -1,0 +1,332 @@
+//! One lane: from its slots to checked, ordered spans or totals.
+
+use devclock::wire;
+
+use super::clocks::Timing;
+use super::header::{LaneHeader, Launch};
+use super::names::Names;
+use super::records::{self, END_MASK, PAYLOAD_MASK};
+use super::timeline::{Frame, Timeline};
+use crate::capture::block::{Piece, wide};
+use crate::capture::problem::{Finding, Findings, Place};
+use crate::capture::{SpanKind, Total, Trace, TraceLane};
+
+/// Decodes the lanes of one launch into the trace, on the launch's own timeline.
+pub(super) struct Lanes<'a> {
+    pub launch: Launch<'a>,
+    /// `None` if the clock's rate is unknown.
+    pub frame: Option<Frame<'a>>,
+    pub trace: &'a mut Trace,
+    pub names: &'a mut Names,
+    pub findings: &'a mut Findings,
+    pub timeline: &'a mut Timeline,
+    /// The most that a time is off from the device clock.
+    pub error_ns: u64,
+}
+
+impl Lanes<'_> {
+    pub fn decode(&mut self) {
+        let mut lane: Vec<Piece> = Vec::new();
+        for piece in self.launch.pieces() {
+            if lane.first().is_some_and(|first| first.lane != piece.lane) {
+                self.lane(&lane);
+                lane.clear();
+            }
+            lane.push(piece);
+        }
+        if !lane.is_empty() {
+            self.lane(&lane);
+        }
+    }
+
+    fn note(&mut self, finding: Finding, count: u64, lane: u32, word: Option<usize>) {
+        let (launch, lane) = (self.trace.launches.len(), Some(lane));
+        self.findings
+            .note(finding, count, Place { launch, lane, word });
+    }
+
+    fn lane(&mut self, pieces: &[Piece]) {
+        let (index, layout) = (pieces[0].lane, self.launch.header.layout);
+        let at = |word: u32| Some(layout.lane_start(index) + word as usize);
+        let header = match LaneHeader::read(&pieces[0]) {
+            Ok(header) => header,
+            Err(word) => return self.note(Finding::LaneHeader, 1, index, at(word)),
+        };
+        let slots = || pieces.iter().flat_map(|piece| piece.records);
+        let stored = || slots().filter(|slot| **slot != [0; 4]).count() as u64;
+        let Some(frame) = self.frame else {
+            return self.note(Finding::NoRate, stored(), index, None);
+        };
+        let fitted = self.timeline.fit(&frame, &header, pieces[0].anchors);
+        if fitted == Err(Finding::Anchors) {
+            return self.note(Finding::Anchors, 1, index, at(wire::LANE_FIRST_ANCHOR));
+        }
+        self.note(
+            Finding::Unfinished,
+            header.last.is_none().into(),
+            index,
+            None,
+        );
+        let (finding, dropped) = if header.is(wire::MODE_TOTALS) {
+            (Finding::NoTotalsSlot, header.count)
+        } else {
+            (Finding::Full, header.count.saturating_sub(layout.capacity))
+        };
+        self.note(finding, dropped.into(), index, None);
+        self.note(
+            Finding::FullBeyondCounting,
+            (header.count >= wire::COUNT_LIMIT).into(),
+            index,
+            None,
+        );
+
+        let (first_span, [first, last]) = (self.trace.spans.len(), self.timeline.ends());
+        let (start_ns, end_ns) = match fitted {
+            Ok(()) => {
+                let cycles = match header.is(wire::MODE_TOTALS) {
+                    true => self.totals(&frame, &header, pieces),
+                    false => self.spans(&frame, &header, pieces),
+                };
+                (self.timeline.map.to_ns(0), self.timeline.map.to_ns(cycles))
+            }
+            Err(reason) => {
+                self.note(reason, stored(), index, None);
+                (first.ns, last.ns)
+            }
+        };
+        let unclosed = self.trace.spans[first_span..]
+            .iter()
+            .filter(|span| span.kind == SpanKind::Unclosed);
+        let named = if header.unclosed == 0 {
+            0
+        } else {
+            unclosed.count() as u64
+        };
+        self.note(
+            Finding::NeverEnded,
+            u64::from(header.unclosed).saturating_sub(named),
+            index,
+            None,
+        );
+        self.trace.lanes.push(TraceLane {
+            index,
+            unit: header.unit,
+            start_ns,
+            end_ns,
+            dropped,
+            spans: first_span as u32..self.trace.spans.len() as u32,
+        });
+    }
+
+    /// Whether the host's times leave room for a narrow cycle counter to wrap.
+    fn may_wrap(&self, frame: &Frame) -> bool {
+        let mask = frame.clocks.cycle_width.mask();
+        let wrap_ns = self.timeline.map.mean_slope().ns(mask);
+        mask < END_MASK
+            && self
+                .launch
+                .window_ns()
+                .is_none_or(|window| window >= wrap_ns)
+    }
+
+    /// The latest cycle that a record can have.
+    fn limit(&self, header: &LaneHeader) -> u64 {
+        let known = self.timeline.ends()[1].cycles;
+        if header.last.is_some() {
+            return known;
+        }
+        // Twice the host's time allows for a rate that is only nominal.
+        let window = self.launch.window_ns().map(|ns| ns.saturating_mul(2));
+        let window = window.map(|ns| self.timeline.map.mean_slope().ticks(ns));
+        window.unwrap_or(END_MASK).min(END_MASK).max(known)
+    }
+
+    /// Appends the lane's records, in cycles.
+    fn read(&mut self, header: &LaneHeader, pieces: &[Piece], mask: u64) {
+        let (index, layout) = (pieces[0].lane, self.launch.header.layout);
+        let closed = header.last.is_some();
+        let kept = if closed {
+            header.count.min(layout.capacity)
+        } else {
+            layout.capacity
+        };
+        let mut found = 0;
+        for piece in pieces {
+            for (slot, record) in (piece.first_slot..).zip(piece.records) {
+                match records::read(record, header.first.cycles, mask) {
+                    Some(span) if slot < kept => self.trace.spans.push(span),
+                    _ if *record == [0; 4] => continue,
+                    _ => self.note(
+                        Finding::Records,
+                        1,
+                        index,
+                        Some(layout.slot_start(index, slot)),
+                    ),
+                }
+                found += u64::from(slot < kept);
+            }
+        }
+        if closed {
+            self.note(
+                Finding::Missing,
+                u64::from(kept).saturating_sub(found),
+                index,
+                None,
+            );
+        }
+    }
+
+    /// Appends the lane's sound spans, and returns its last cycle.
+    fn spans(&mut self, frame: &Frame, header: &LaneHeader, pieces: &[Piece]) -> u64 {
+        let (index, capacity) = (pieces[0].lane, self.launch.header.layout.capacity);
+        let (first, mask) = (self.trace.spans.len(), frame.clocks.cycle_width.mask());
+        let eager = header.is(wire::MODE_EAGER);
+        self.read(header, pieces, mask);
+        let spans = &mut self.trace.spans[first..];
+        let whole = header.count <= capacity;
+        if header.is(wire::MODE_KEEP_LAST) && !whole && spans.len() == capacity as usize {
+            spans.rotate_left(header.count.checked_rem(capacity).unwrap_or(0) as usize);
+        }
+        let (mut end, mut limit) = (self.timeline.ends()[1].cycles, self.limit(header));
+        let wrapped = self.unwrap(frame, header, first, &mut end);
+        limit = limit.max(end);
+        let payloads_wrapped = mask > PAYLOAD_MASK && end > PAYLOAD_MASK;
+        self.note(
+            Finding::WrappedAndKept,
+            (wrapped == Some(true)).into(),
+            index,
+            None,
+        );
+
+        let (mut kept, mut earliest) = (first, end);
+        let (mut ambiguous, mut damaged, mut unknown) = (0, 0, 0);
+        for at in first..self.trace.spans.len() {
+            let mut span = self.trace.spans[at];
+            if wrapped == Some(false) || (payloads_wrapped && span.has_payload) {
+                ambiguous += 1;
+                continue;
+            }
+            if span.end_ns > limit {
+                *(if wrapped.is_some() {
+                    &mut ambiguous
+                } else {
+                    &mut damaged
+                }) += 1;
+                continue;
+            }
+            (earliest, end) = (earliest.min(span.start_ns), end.max(span.end_ns));
+            let name = self.names.get(self.launch.header.names, span.name);
+            unknown += u64::from(name.is_err());
+            span.name = name.unwrap_or_else(|made_up| made_up);
+            span.start_ns = self.timeline.map.to_ns(span.start_ns);
+            span.end_ns = self.timeline.map.to_ns(span.end_ns);
+            if span.kind == SpanKind::Unclosed {
+                self.note(Finding::Open(span.name), 1, index, None);
+            }
+            self.trace.spans[kept] = span;
+            kept += 1;
+        }
+        self.trace.spans.truncate(kept);
+        records::order(&mut self.trace.spans[first..], eager);
+        self.note(Finding::Wrapped, ambiguous, index, None);
+        self.note(Finding::Records, damaged, index, None);
+        self.note(Finding::UnknownName, unknown, index, None);
+        self.error_ns = self
+            .error_ns
+            .max(self.timeline.error_ns(frame, earliest, end));
+        end
+    }
+
+    /// `None` unless the lane outlasted a wrap. Then whether its records, from `first` on, could be
+    /// unwrapped. Moves `end` where only they show the lane's length.
+    fn unwrap(
+        &mut self,
+        frame: &Frame,
+        header: &LaneHeader,
+        first: usize,
+        end: &mut u64,
+    ) -> Option<bool> {
+        let (mask, eager) = (frame.clocks.cycle_width.mask(), header.is(wire::MODE_EAGER));
+        let length_known = header.last.is_some() && frame.clocks.timing == Timing::Anchored;
+        if *end <= mask && (length_known || !self.may_wrap(frame)) {
+            return None;
+        }
+        let spans = &mut self.trace.spans[first..];
+        let capacity = self.launch.header.layout.capacity;
+        let in_order = header.last.is_some()
+            || !header.is(wire::MODE_KEEP_LAST)
+            || spans.len() < capacity as usize;
+        let stored = records::last_stored(spans, eager, mask);
+        let chained = match header.last {
+            Some(_) => records::next_showing(stored, *end, mask),
+            None => stored.max(*end),
+        };
+        if chained.max(*end) <= mask || (!in_order && *end <= mask) {
+            return None;
+        }
+        // The records' own gaps add up to the lane's length only if no wrap passed unseen.
+        let unbroken = in_order
+            && if length_known {
+                chained == *end
+            } else {
+                chained >= *end
+            };
+        if unbroken {
+            *end = chained;
+            records::unwrap(spans, eager, mask, chained);
+        }
+        Some(unbroken)
+    }
+
+    /// Appends the lane's sound totals, and returns its last cycle.
+    fn totals(&mut self, frame: &Frame, header: &LaneHeader, pieces: &[Piece]) -> u64 {
+        let (index, layout) = (pieces[0].lane, self.launch.header.layout);
+        let (end, limit) = (self.timeline.ends()[1].cycles, self.limit(header));
+        let wrapped = end > frame.clocks.cycle_width.mask();
+        self.note(Finding::WrappedAndKept, wrapped.into(), index, None);
+        let limit = if frame.clocks.timing != Timing::Anchored && self.may_wrap(frame) {
+            END_MASK
+        } else {
+            limit
+        };
+        let cycle = self.timeline.map.mean_slope();
+        for piece in pieces {
+            for (slot, pair) in (piece.first_slot..).step_by(2).zip(piece.records.chunks(2)) {
+                let [sums, extremes] = [pair[0], pair.get(1).copied().unwrap_or_default()];
+                let [count, sum, min, max] =
+                    [&sums[..2], &sums[2..], &extremes[..2], &extremes[2..]]
+                        .map(|words| wide(words[0], words[1]));
+                if count | sum | min | max == 0 {
+                    continue;
+                }
+                let possible = count.saturating_mul(min)..=count.saturating_mul(max);
+                let id = slot / 2;
+                if !possible.contains(&sum)
+                    || max > sum.min(limit)
+                    || count == 0
+                    || id >= wire::MAX_NAMES
+                {
+                    self.note(
+                        Finding::Records,
+                        1,
+                        index,
+                        Some(layout.slot_start(index, slot)),
+                    );
+                    continue;
+                }
+                let name = self.names.get(self.launch.header.names, id as u16);
+                self.note(Finding::UnknownName, name.is_err().into(), index, None);
+                self.trace.totals.push(Total {
+                    lane: self.trace.lanes.len(),
+                    name: name.unwrap_or_else(|made_up| made_up),
+                    count,
+                    total_ns: cycle.ns(sum),
+                    min_ns: cycle.ns(min),
+                    max_ns: cycle.ns(max),
+                });
+            }
+        }
+        self.error_ns = self.error_ns.max(self.timeline.error_ns(frame, end, end));
+        end
+    }
+}

@@ -1,0 +1,333 @@
+//! From a capture's raw words to a trace.
+//!
+//! Each launch is decoded on a timeline of its own, placed on the host's, and at last moved so that
+//! the earliest time of all is zero. Edges are converted, never durations, and every map rises, so
+//! rounding cannot break nesting.
+
+mod baseline;
+mod clocks;
+mod header;
+mod lane;
+mod names;
+mod place;
+mod records;
+mod timeline;
+
+use devclock::wire;
+
+use self::baseline::{Baseline, cycle_rate};
+use self::clocks::{Clocks, Timing};
+use self::header::{LaneHeader, Launch};
+use self::lane::Lanes;
+use self::names::Names;
+use self::place::{Placer, narrow};
+use self::timeline::{Frame, Timeline};
+use super::problem::{Finding, Findings, Place};
+use super::{Calibration, Capture, HostSpan, Trace, TraceDevice, TraceLaunch};
+use crate::time::Slope;
+
+/// One device, as its launches are decoded.
+struct Device<'a> {
+    clocks: Clocks,
+    /// Each launch's baseline, from the next launch on.
+    baselines: std::vec::IntoIter<Option<Baseline>>,
+    longest: Option<Baseline>,
+    placer: Placer<'a>,
+}
+
+impl<'a> Device<'a> {
+    fn new(calibration: &'a Calibration, launches: &[Launch], start_ns: u64) -> Self {
+        let clocks = Clocks::new(calibration, launches);
+        let tick = clocks
+            .rate
+            .map(Slope::of)
+            .filter(|_| clocks.timing == Timing::Anchored);
+        let baseline = |launch: &Launch| Baseline::of(*launch, &clocks, tick?);
+        let baselines: Vec<_> = launches.iter().map(baseline).collect();
+        Self {
+            clocks,
+            longest: baselines
+                .iter()
+                .flatten()
+                .copied()
+                .max_by_key(|baseline| baseline.ns),
+            baselines: baselines.into_iter(),
+            placer: Placer::new(calibration.correlation.as_ref(), &clocks, start_ns),
+        }
+    }
+
+    fn describe(&self, calibration: &Calibration) -> TraceDevice {
+        let clocks = &self.clocks;
+        let tick = clocks.rate.map(Slope::of);
+        let (cycle, step) = match clocks.timing {
+            Timing::Anchored => {
+                let rate = tick.and_then(|tick| cycle_rate(self.longest, None, clocks, tick));
+                (
+                    rate.map(|rate| rate.slope),
+                    clocks.cycle_counter.step_ticks.unwrap_or(1),
+                )
+            }
+            _ => (tick, clocks.step_ticks),
+        };
+        let aligned = clocks.timing != Timing::Unaligned;
+        TraceDevice {
+            id: calibration.id.clone(),
+            name: calibration.name.clone(),
+            compute_units: calibration.compute_units,
+            clock: clocks.describe(cycle),
+            resolution_ps: cycle.map_or(0, |cycle| cycle.ns(step.saturating_mul(1000))),
+            recorder_cost_ps: calibration.recorder_cost_ps,
+            cost_subtracted: false,
+            aligned,
+            lane_error_ns: aligned.then_some(0),
+            host_error_ns: aligned.then_some(0),
+        }
+    }
+}
+
+struct Decoder {
+    trace: Trace,
+    names: Names,
+    findings: Findings,
+    timeline: Timeline,
+}
+
+impl Capture {
+    /// Turns the raw ticks into spans on one timeline, in linear time.
+    ///
+    /// It cannot fail: whatever is dropped, unfinished, ambiguous or damaged is left out and listed
+    /// in [`Trace::problems`].
+    pub fn decode(&self) -> Trace {
+        let words = &self.words;
+        let launches = self.launches().map(|(header, blocks)| Launch {
+            header,
+            words,
+            blocks,
+        });
+        let mut launches: Vec<Launch> = launches.collect();
+        if launches
+            .iter()
+            .all(|launch| launch.header.submit_ns.is_some())
+        {
+            launches.sort_by_key(|launch| launch.header.submit_ns);
+        }
+        let submits = launches.iter().filter_map(|launch| launch.header.submit_ns);
+        let first_host_ns = submits
+            .chain(self.host_spans.iter().map(|span| span.1))
+            .min();
+
+        let mut by_device = vec![Vec::new(); self.contents.devices.len()];
+        launches
+            .iter()
+            .for_each(|launch| by_device[launch.header.device as usize].push(*launch));
+        let mut decoder = Decoder::new(self, &launches);
+        let mut devices = Vec::new();
+        for (calibration, launches) in self.contents.devices.iter().zip(by_device) {
+            let device = Device::new(calibration, &launches, first_host_ns.unwrap_or(0));
+            decoder.trace.devices.push(device.describe(calibration));
+            devices.push(device);
+        }
+        let starts: Vec<i128> = (launches.iter())
+            .map(|launch| {
+                let label = &self.contents.labels[launch.header.label as usize];
+                decoder.launch(*launch, label, &mut devices[launch.header.device as usize])
+            })
+            .collect();
+
+        let Decoder {
+            mut trace,
+            names,
+            findings,
+            ..
+        } = decoder;
+        let zero = starts
+            .iter()
+            .copied()
+            .chain(first_host_ns.map(i128::from))
+            .min()
+            .unwrap_or(0);
+        let since_zero = |ns: i128| narrow(ns.abs_diff(zero));
+        for (index, &start) in starts.iter().enumerate() {
+            move_launch(&mut trace, index, since_zero(start));
+            let launch = &mut trace.launches[index];
+            for ns in [&mut launch.submit_ns, &mut launch.complete_ns]
+                .into_iter()
+                .flatten()
+            {
+                *ns = since_zero(zero.max((*ns).into()));
+            }
+        }
+        trace
+            .host_spans
+            .extend(self.host_spans.iter().map(|(name, start, end)| HostSpan {
+                name: name.clone(),
+                start_ns: since_zero((*start).into()),
+                end_ns: since_zero((*end).into()),
+            }));
+        trace
+            .host_spans
+            .sort_by_key(|span| (span.start_ns, std::cmp::Reverse(span.end_ns)));
+        let linked = first_host_ns.is_some()
+            || trace
+                .devices
+                .iter()
+                .any(|device| device.host_error_ns > Some(0));
+        let offset = self.contents.unix_offset_ns.filter(|_| linked);
+        trace.epoch_unix_ns = offset.and_then(|offset| (zero + i128::from(offset)).try_into().ok());
+        trace.problems.clone_from(&self.contents.losses);
+        trace.problems.extend(findings.into_problems(&names.all));
+        trace.names = names.all;
+        trace
+    }
+}
+
+impl Decoder {
+    /// Allocates the trace once, at its full size.
+    fn new(capture: &Capture, launches: &[Launch]) -> Self {
+        let (mut lanes, mut spans, mut totals) = (0, 0, 0);
+        for piece in launches.iter().flat_map(|launch| launch.pieces()) {
+            lanes += usize::from(piece.first_slot == 0);
+            match LaneHeader::read(&piece) {
+                Ok(lane) if lane.is(wire::MODE_TOTALS) => totals += piece.records.len().div_ceil(2),
+                _ => spans += piece.records.len(),
+            }
+        }
+        Self {
+            trace: Trace {
+                launches: Vec::with_capacity(launches.len()),
+                lanes: Vec::with_capacity(lanes),
+                spans: Vec::with_capacity(spans),
+                totals: Vec::with_capacity(totals),
+                ..Trace::default()
+            },
+            names: Names::new(&capture.contents.names),
+            findings: Findings::default(),
+            timeline: Timeline::new(),
+        }
+    }
+
+    /// Appends a launch in its own time, and returns the host time of its start.
+    fn launch(&mut self, launch: Launch, label: &str, device: &mut Device) -> i128 {
+        let (header, clocks) = (launch.header, device.clocks);
+        let place = Place {
+            launch: self.trace.launches.len(),
+            ..Place::default()
+        };
+        let damaged = header
+            .layout
+            .frame()
+            .enumerate()
+            .filter(|(bit, _)| header.damage >> bit & 1 != 0);
+        for (_, (word, _)) in damaged {
+            self.findings.note(
+                Finding::Frame,
+                1,
+                Place {
+                    word: Some(word),
+                    ..place
+                },
+            );
+        }
+        self.findings
+            .note(Finding::Stray, header.stray.into(), place);
+        self.findings.note(
+            Finding::Empty,
+            launch.pieces().next().is_none().into(),
+            place,
+        );
+
+        let own = device.baselines.next().flatten();
+        let tick = clocks.rate.map(Slope::of);
+        let sound = own
+            .map(|baseline| baseline.lane)
+            .or_else(|| typical_lane(launch, &clocks));
+        let reading = sound.map_or(0, |lane| clocks.reading(lane.first));
+        let base = tick
+            .map(|tick| device.placer.base(&launch, &clocks, tick, reading))
+            .unwrap_or_default();
+        let anchored = tick.filter(|_| clocks.timing == Timing::Anchored);
+        let rate = anchored.and_then(|tick| cycle_rate(own, device.longest, &clocks, tick));
+        let frame = tick.map(|tick| Frame {
+            clocks: &clocks,
+            tick,
+            cycle: rate.map(|rate| rate.slope),
+            base: base.ticks,
+        });
+
+        let first_lane = self.trace.lanes.len();
+        let mut lanes = Lanes {
+            launch,
+            frame,
+            trace: &mut self.trace,
+            names: &mut self.names,
+            findings: &mut self.findings,
+            timeline: &mut self.timeline,
+            error_ns: 0,
+        };
+        lanes.decode();
+        let error_ns = lanes.error_ns;
+        let lanes = &self.trace.lanes[first_lane..];
+        let start_ns = lanes.iter().map(|lane| lane.start_ns).min().unwrap_or(0);
+        let end_ns = lanes.iter().map(|lane| lane.end_ns).max().unwrap_or(0);
+        let frame = frame.filter(|_| !lanes.is_empty());
+        self.trace.launches.push(TraceLaunch {
+            name: label.into(),
+            device: header.device as usize,
+            submit_ns: header.submit_ns,
+            start_ns,
+            end_ns,
+            complete_ns: header.complete_ns,
+            lanes: first_lane..self.trace.lanes.len(),
+        });
+        let Some(frame) = frame else {
+            return device.placer.place_empty(&launch);
+        };
+
+        let placement = device
+            .placer
+            .place(&launch, &frame, base, [start_ns, end_ns], error_ns);
+        let doubts = [
+            (Finding::WrappedLaunch, base.ambiguous),
+            (Finding::RateFromHost, clocks.rate_from_host),
+            (
+                Finding::RateUnchecked,
+                rate.is_some_and(|rate| rate.doubtful),
+            ),
+            (Finding::OutsideHost, placement.outside),
+        ];
+        for (finding, found) in doubts {
+            self.findings.note(finding, found.into(), place);
+        }
+        let device = &mut self.trace.devices[header.device as usize];
+        device.lane_error_ns = device.lane_error_ns.map(|so_far| so_far.max(error_ns));
+        device.host_error_ns = device
+            .host_error_ns
+            .zip(placement.error_ns)
+            .map(|(a, b)| a.max(b));
+        placement.start_ns
+    }
+}
+
+/// The middle one, by its start, of a launch's first lanes: one that was hardly written over.
+fn typical_lane(launch: Launch, clocks: &Clocks) -> Option<LaneHeader> {
+    let mut lanes: Vec<LaneHeader> = launch.lanes().take(5).collect();
+    lanes.sort_unstable_by_key(|lane| clocks.reading(lane.first));
+    lanes.get(lanes.len() / 2).copied()
+}
+
+/// Moves a launch, with its lanes and spans, to start at `start_ns`.
+fn move_launch(trace: &mut Trace, index: usize, start_ns: u64) {
+    let launch = &mut trace.launches[index];
+    let from = launch.start_ns;
+    let shift = |ns: &mut u64| *ns = (*ns - from).saturating_add(start_ns);
+    shift(&mut launch.start_ns);
+    shift(&mut launch.end_ns);
+    for lane in &mut trace.lanes[launch.lanes.clone()] {
+        shift(&mut lane.start_ns);
+        shift(&mut lane.end_ns);
+        for span in &mut trace.spans[lane.spans.start as usize..lane.spans.end as usize] {
+            shift(&mut span.start_ns);
+            shift(&mut span.end_ns);
+        }
+    }
+}

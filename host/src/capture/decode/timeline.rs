@@ -1,0 +1,183 @@
+//! One lane's cycles on its launch's own timeline.
+
+use devclock::wire;
+
+use super::baseline::{FASTEST_GHZ, USUAL_SKEW_CYCLES};
+use super::clocks::{Clocks, Timing};
+use super::header::{LaneHeader, Readings};
+use crate::capture::block::Slot;
+use crate::capture::problem::Finding;
+use crate::time::{Anchor, CycleMap, Slope};
+
+/// A launch's own time at its base reading. Lanes may lie this far to either side.
+pub(super) const ORIGIN_NS: u64 = 1 << 60;
+/// A core clock stays within this factor of its usual rate.
+const RATE_RANGE: u64 = 16;
+/// Two reads of one counter are never further apart than this, even with a preemption between.
+const LONGEST_PAUSE_TICKS: u64 = 1 << 30;
+/// A lane this many times longer than the worst skew of an anchor is not bent much by it.
+const SKEWS_IN_A_LONG_LANE: u64 = 100;
+
+/// How a launch's readings become its own time.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Frame<'a> {
+    pub clocks: &'a Clocks,
+    /// A tick of the device clock.
+    pub tick: Slope,
+    /// A cycle, where something shows it.
+    pub cycle: Option<Slope>,
+    /// The reading at [`ORIGIN_NS`], within half a wrap of every lane's start.
+    pub base: u64,
+}
+
+/// The map of the current lane, with cycles counted from its first anchor.
+pub(super) struct Timeline {
+    pub map: CycleMap,
+    anchors: Vec<Anchor>,
+    /// What the map's own bound leaves out.
+    skew_ns: u64,
+}
+
+impl Timeline {
+    pub fn new() -> Self {
+        Self {
+            map: CycleMap::flat(),
+            anchors: Vec::new(),
+            skew_ns: 0,
+        }
+    }
+
+    /// The lane's first and last anchor. Their times hold even when its map cannot be made.
+    pub fn ends(&self) -> [Anchor; 2] {
+        [self.anchors[0], self.anchors[self.anchors.len() - 1]]
+    }
+
+    /// Reads a lane's anchors, and makes its map.
+    ///
+    /// The error is [`Finding::Anchors`] if nothing of the lane can be used, and otherwise the reason
+    /// that its records cannot.
+    pub fn fit(&mut self, frame: &Frame, lane: &LaneHeader, slots: &[Slot]) -> Result<(), Finding> {
+        let countable = self.read(frame, lane, slots).ok_or(Finding::Anchors)?;
+        if frame.clocks.timing != Timing::Anchored {
+            self.map.set_line(self.anchors[0], frame.tick);
+            let moved = lane.migrated && frame.clocks.timing == Timing::Unaligned;
+            return if moved {
+                Err(Finding::Migrated)
+            } else {
+                Ok(())
+            };
+        }
+        if !countable {
+            return Err(if lane.migrated {
+                Finding::Migrated
+            } else {
+                Finding::Wrapped
+            });
+        }
+        let cycle = frame.cycle.ok_or(Finding::NoRate)?;
+        let step_ns = frame.clocks.step_ns(frame.tick);
+        let worst_skew_ns = cycle.ns(wire::ANCHOR_SPREAD.into());
+        let worst_ns = step_ns.saturating_add(worst_skew_ns);
+        for pair in self.anchors.windows(2) {
+            let (ns, expected) = (
+                pair[1].ns - pair[0].ns,
+                cycle.ns(pair[1].cycles - pair[0].cycles),
+            );
+            if lane.migrated && ns.abs_diff(expected) > worst_ns {
+                return Err(Finding::Migrated);
+            }
+            if ns.max(expected) / RATE_RANGE > ns.min(expected).saturating_add(worst_ns) {
+                return Err(Finding::Anchors);
+            }
+        }
+        let [first, last] = self.ends();
+        let long = (last.ns - first.ns) / SKEWS_IN_A_LONG_LANE >= worst_ns;
+        let skew_ns = if long {
+            cycle.ns(USUAL_SKEW_CYCLES)
+        } else {
+            worst_skew_ns
+        };
+        self.skew_ns = worst_skew_ns - skew_ns;
+        let fitted = self
+            .map
+            .fit(&self.anchors, step_ns.saturating_add(skew_ns), Some(cycle));
+        fitted.map_err(|_| Finding::Anchors)
+    }
+
+    /// Unwraps the anchors. False if the cycles between them cannot be counted.
+    fn read(&mut self, frame: &Frame, lane: &LaneHeader, slots: &[Slot]) -> Option<bool> {
+        let Frame { clocks, tick, .. } = *frame;
+        let start_ns = match clocks.timing {
+            Timing::Unaligned => ORIGIN_NS,
+            _ => match clocks.width.offset(frame.base, clocks.reading(lane.first)) {
+                after @ 0.. => ORIGIN_NS.checked_add(tick.ns(after.unsigned_abs()))?,
+                before => ORIGIN_NS.checked_sub(tick.ns(before.unsigned_abs()))?,
+            },
+        };
+        let apart = |at: Readings| clocks.width.offset(at.ticks, at.cycles).unsigned_abs();
+        let mut ends = [lane.first].into_iter().chain(lane.last);
+        if clocks.timing == Timing::OneCounter && ends.any(|at| apart(at) > LONGEST_PAUSE_TICKS) {
+            return None;
+        }
+        let slots = &slots[..slots.len().min(lane.anchors as usize)];
+        let (newer, older) = slots.split_at(
+            (lane.anchors as usize)
+                .checked_rem(slots.len())
+                .unwrap_or(0),
+        );
+        let between = older.iter().chain(newer).map(|&slot| Readings::from(slot));
+
+        let (mut before, mut ticks, mut cycles, mut countable) = (lane.first, 0_u64, 0_u64, true);
+        self.anchors.clear();
+        self.anchors.push(Anchor {
+            cycles,
+            ns: start_ns,
+        });
+        for anchor in between.chain(lane.last) {
+            let passed = clocks
+                .width
+                .elapsed(clocks.reading(before), clocks.reading(anchor))
+                .ok()?;
+            let counted = match clocks.timing {
+                Timing::Anchored => {
+                    match clocks.cycle_width.elapsed(before.cycles, anchor.cycles) {
+                        Ok(shown) => frame.with_wraps(shown, tick.ns(passed)),
+                        Err(_) if lane.migrated => None,
+                        Err(_) => return None,
+                    }
+                }
+                _ => Some(passed),
+            };
+            countable &= counted.is_some();
+            (before, ticks) = (anchor, ticks.checked_add(passed)?);
+            cycles = cycles.checked_add(counted.unwrap_or(0))?;
+            let ns = start_ns.checked_add(tick.ns(ticks))?;
+            self.anchors.push(Anchor { cycles, ns });
+        }
+        (self.ends()[1].ns < 2 * ORIGIN_NS).then_some(countable)
+    }
+
+    /// The most that a time of the lane, from cycle `first` to `last`, is off from the device clock.
+    pub fn error_ns(&self, frame: &Frame, first: u64, last: u64) -> u64 {
+        match frame.clocks.timing {
+            Timing::Anchored => self
+                .map
+                .worst_error_ns(first, last)
+                .saturating_add(self.skew_ns),
+            _ => frame.clocks.step_ns(frame.tick).saturating_add(1),
+        }
+    }
+}
+
+impl Frame<'_> {
+    /// The cycles in `ns`, of which a narrow counter shows only `shown`.
+    fn with_wraps(&self, shown: u64, ns: u64) -> Option<u64> {
+        let mask = self.clocks.cycle_width.mask();
+        if ns <= mask / FASTEST_GHZ {
+            return Some(shown);
+        }
+        let expected = self.cycle?.ticks(ns);
+        let miss = self.clocks.cycle_width.offset(expected, shown);
+        Some(expected.checked_add_signed(miss).unwrap_or(shown))
+    }
+}

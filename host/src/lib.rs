@@ -2,5 +2,6 @@
 
 pub mod backend;
 pub mod capture;
+pub mod report;
 pub mod samples;
 pub mod time;

@@ -2,6 +2,7 @@
 
 mod build_kernels;
 mod devices;
+mod report;
 mod select;
 mod ui;
 

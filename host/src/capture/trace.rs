@@ -76,7 +76,7 @@ fn shorten(spans: &mut [Span], ns: u64) {
 }
 
 /// A device, and how far its times can be trusted.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct TraceDevice {
     /// Such as `cuda:0`.

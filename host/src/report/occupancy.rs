@@ -1,0 +1,200 @@
+//! How busy the compute units were, and who finished last.
+//!
+//! A unit is busy while a lane is open on it.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::View;
+use crate::capture::{TraceLane, TraceLaunch};
+
+const LAST_LANES: usize = 5;
+
+/// How one launch used its device. A time window cuts the launch to its own length.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LaunchStats {
+    /// Its number in the capture.
+    pub launch: usize,
+    /// The kernel's name or the launch's label.
+    pub name: String,
+    /// The device's id.
+    pub device: String,
+    /// When its first lane opened.
+    pub start_ns: u64,
+    /// From then until its last lane closed. Where lanes are not aligned, the longest lane.
+    pub duration_ns: u64,
+    /// How many lanes recorded.
+    pub lanes: u64,
+    /// How many compute units they ran on, where the target tells.
+    pub units_used: Option<u32>,
+    /// The share of the launch for which a unit had a lane open, from 0 to 1, averaged over all
+    /// of the device's units. It needs aligned lanes that know their unit.
+    pub busy: Option<f64>,
+    /// The stretch at the end in which at most half as many units were busy as at the peak.
+    /// Lanes that know no unit count as one each. It needs aligned lanes.
+    pub tail_ns: Option<u64>,
+    /// The lanes that finished last, one for a unit, the very last first.
+    pub last: Vec<LastLane>,
+}
+
+/// A lane that finished late.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LastLane {
+    /// Its index in the kernel.
+    pub lane: u32,
+    /// Its compute unit.
+    pub unit: Option<u32>,
+    /// When it opened.
+    pub start_ns: u64,
+    /// When it closed.
+    pub end_ns: u64,
+}
+
+/// A count over time: each entry holds until the next, and the last is zero.
+pub type Steps = Vec<(u64, u32)>;
+
+/// How many of the intervals are open at each time.
+pub fn steps(intervals: &[Range<u64>]) -> Steps {
+    let edges = |edge: fn(&Range<u64>) -> u64| {
+        let whole = intervals.iter().filter(|interval| !interval.is_empty());
+        let mut times: Vec<u64> = whole.map(edge).collect();
+        times.sort_unstable();
+        times
+    };
+    let (starts, ends) = (edges(|i| i.start), edges(|i| i.end));
+    let (mut begun, mut ended) = (0, 0);
+    let mut steps = Steps::new();
+    while let Some(&end) = ends.get(ended) {
+        let now = starts.get(begun).map_or(end, |&start| start.min(end));
+        begun += starts[begun..].iter().take_while(|&&t| t == now).count();
+        ended += ends[ended..].iter().take_while(|&&t| t == now).count();
+        steps.push((now, (begun - ended) as u32));
+    }
+    steps
+}
+
+/// The stretches in which each unit had a lane open. A lane without a unit is a stretch alone.
+pub fn busy_stretches(view: &View, lanes: &mut [&TraceLane]) -> Vec<Range<u64>> {
+    lanes.sort_unstable_by_key(|lane| (lane.unit, lane.start_ns));
+    let mut stretches: Vec<Range<u64>> = Vec::new();
+    let mut unit = None;
+    for lane in lanes {
+        let open = view.clip(lane.start_ns, lane.end_ns);
+        match stretches.last_mut() {
+            Some(last) if unit.is_some() && unit == lane.unit && open.start <= last.end => {
+                last.end = last.end.max(open.end);
+            }
+            _ => stretches.push(open),
+        }
+        unit = lane.unit;
+    }
+    stretches
+}
+
+pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchStats {
+    let device = view.device(launch);
+    let time = view.clip(launch.start_ns, launch.end_ns);
+    let duration_ns = time.end - time.start;
+    let mut lanes: Vec<&TraceLane> = view.each_lane(launch).map(|(_, lane)| lane).collect();
+    let stretches = busy_stretches(view, &mut lanes);
+
+    let by_unit = lanes.chunk_by(|a, b| a.unit.is_some() && a.unit == b.unit);
+    let mut last: Vec<&TraceLane> = by_unit
+        .filter_map(|lanes| lanes.iter().copied().max_by_key(|lane| lane.end_ns))
+        .collect();
+    let placed = lanes.first().is_some_and(|lane| lane.unit.is_some());
+    let units_used = placed.then_some(last.len() as u32);
+    last.sort_unstable_by_key(|lane| (Reverse(lane.end_ns), lane.index));
+
+    let timed = device.aligned && duration_ns > 0 && !lanes.is_empty();
+    let busy = units_used.filter(|_| timed).map(|used| {
+        let units = used.max(device.compute_units.unwrap_or(0));
+        let busy: f64 = stretches.iter().map(|s| (s.end - s.start) as f64).sum();
+        busy / (f64::from(units) * duration_ns as f64)
+    });
+    let last = last.iter().take(LAST_LANES).map(|lane| LastLane {
+        lane: lane.index,
+        unit: lane.unit,
+        start_ns: lane.start_ns,
+        end_ns: lane.end_ns,
+    });
+    LaunchStats {
+        launch: number,
+        name: launch.name.clone(),
+        device: device.id.clone(),
+        start_ns: time.start,
+        duration_ns,
+        lanes: lanes.len() as u64,
+        units_used,
+        busy,
+        tail_ns: timed.then(|| tail(&steps(&stretches), time.end)),
+        last: last.collect(),
+    }
+}
+
+fn tail(steps: &Steps, end: u64) -> u64 {
+    let peak = steps.iter().map(|step| step.1).max().unwrap_or(0);
+    let last_full = steps.iter().rposition(|step| step.1 > peak / 2);
+    last_full.map_or(0, |at| end.saturating_sub(steps[at + 1].0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::capture::Trace;
+    use crate::report::testing::Builder;
+
+    /// Unit 0 has two lanes at once, and unit 7 runs on alone.
+    fn uneven() -> Trace {
+        let mut trace = (Builder::new())
+            .lane(0, &[("a", 0, 100)])
+            .lane(0, &[("a", 50, 200)])
+            .lane(3, &[("a", 0, 200)])
+            .lane(7, &[("a", 0, 1000)])
+            .build();
+        trace.devices[0].compute_units = Some(4);
+        trace
+    }
+
+    fn stats(trace: &Trace) -> LaunchStats {
+        View::new(trace).summary().launches.remove(0)
+    }
+
+    #[test]
+    fn lanes_at_once_count_once_and_idle_units_count() {
+        let stats = stats(&uneven());
+        assert_eq!(stats.units_used, Some(3));
+        assert_eq!(stats.busy, Some(1400.0 / 4000.0));
+        assert_eq!(stats.tail_ns, Some(800));
+        let last: Vec<u32> = stats.last.iter().map(|last| last.lane).collect();
+        assert_eq!(last, [3, 1, 2]);
+    }
+
+    #[test]
+    fn a_window_cuts_the_launch() {
+        let trace = uneven();
+        let summary = View::new(&trace).window(100..300).unwrap().summary();
+        assert_eq!(summary.launches[0].busy, Some(400.0 / 800.0));
+    }
+
+    #[test]
+    fn without_units_there_is_a_tail_and_no_busy_share() {
+        let mut trace = uneven();
+        trace.lanes.iter_mut().for_each(|lane| lane.unit = None);
+        let stats = stats(&trace);
+        assert_eq!((stats.units_used, stats.busy), (None, None));
+        assert_eq!(stats.tail_ns, Some(800));
+    }
+
+    #[test]
+    fn unaligned_lanes_have_neither() {
+        let mut trace = uneven();
+        trace.devices[0].aligned = false;
+        let stats = stats(&trace);
+        assert_eq!((stats.busy, stats.tail_ns), (None, None));
+    }
+}

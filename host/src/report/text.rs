@@ -1,0 +1,255 @@
+//! A summary in words and tables.
+
+use std::cmp::Reverse;
+use std::io::{self, BufWriter, Write};
+
+use super::format::{
+    Time, counted, grouped, measured, measured_sum, picoseconds, resolution_ns, unit_noun, visible,
+};
+use super::table::{Table, optional};
+use super::{LaunchStats, Summary};
+use crate::capture::TraceDevice;
+
+const LAUNCH_ROWS: usize = 12;
+
+impl Summary {
+    /// Writes the report for a terminal.
+    ///
+    /// # Errors
+    /// If `out` fails.
+    pub fn write_text(&self, out: impl Write) -> io::Result<()> {
+        let mut out = BufWriter::new(out);
+        for device in &self.devices {
+            writeln!(out, "{}", visible(&device_title(device)))?;
+            for line in clock_lines(device) {
+                writeln!(out, "  {}", visible(&line))?;
+            }
+        }
+        writeln!(out, "{}", self.headline())?;
+        self.name_table().write_text(&mut out)?;
+        for table in self.other_tables() {
+            table.write_text(&mut out)?;
+        }
+        writeln!(out)?;
+        for note in &self.notes {
+            writeln!(out, "{}", visible(note))?;
+        }
+        if self.problems.is_empty() {
+            writeln!(out, "No problems.")?;
+        }
+        for problem in &self.problems {
+            writeln!(out, "Problem: {}", visible(&problem.to_string()))?;
+        }
+        out.flush()
+    }
+
+    pub(super) fn headline(&self) -> String {
+        format!(
+            "{} from {} in {}, {} dropped",
+            counted(self.recorded, "record"),
+            counted(self.launches.iter().map(|l| l.lanes).sum(), "lane"),
+            counted(self.launches.len() as u64, "launch"),
+            grouped(self.dropped)
+        )
+    }
+
+    /// A row for each of [`Self::spans`].
+    pub(super) fn name_table(&self) -> Table {
+        let own_times = self.spans.iter().map(|name| Some(name.self_ns? as f64));
+        let all_own = own_times.sum::<Option<f64>>().filter(|&ns| ns > 0.0);
+        let rows = self.spans.iter().map(|name| {
+            let one = |ns| measured(ns, name.resolution_ns);
+            let sum = |ns| measured_sum(ns, name.count, name.resolution_ns);
+            let share = name.self_ns.zip(all_own);
+            vec![
+                name.name.clone(),
+                grouped(name.count),
+                sum(name.total_ns),
+                optional(name.self_ns.map(sum)),
+                optional(share.map(|(own, all)| percent(own as f64 / all))),
+                one(name.min_ns),
+                optional(name.p50_ns.map(one)),
+                optional(name.p99_ns.map(one)),
+                one(name.max_ns),
+            ]
+        });
+        let headings = [
+            "<name", "count", "total", "self", "share", "min", "p50", "p99", "max",
+        ];
+        Table::new("Spans", &headings, rows)
+    }
+
+    pub(super) fn other_tables(&self) -> Vec<Table> {
+        let counts = |title, names: &[super::NameCount]| {
+            let rows = names.iter().map(|n| vec![n.name.clone(), grouped(n.count)]);
+            Table::new(title, &["<name", "count"], rows)
+        };
+        let host = self.host_spans.iter().map(|name| {
+            let [total, max] = [name.total_ns, name.max_ns].map(|ns| Time::short(ns).to_string());
+            vec![name.name.clone(), grouped(name.count), total, max]
+        });
+        let mut tables = vec![
+            counts("Marks", &self.marks),
+            counts("Spans that never ended", &self.unclosed),
+            self.launch_table(),
+        ];
+        tables.extend(self.last_table());
+        tables.push(self.slowest_table());
+        tables.push(Table::new(
+            "Host spans",
+            &["<name", "count", "total", "max"],
+            host,
+        ));
+        tables.retain(|table| !table.rows.is_empty());
+        tables
+    }
+
+    fn device_of(&self, launch: &LaunchStats) -> Option<&TraceDevice> {
+        self.devices
+            .iter()
+            .find(|device| device.id == launch.device)
+    }
+
+    /// A duration within a launch, as precise as that launch's clock.
+    pub(super) fn time_in(&self, launch: &LaunchStats, ns: u64) -> String {
+        let step = self.device_of(launch).map(|device| device.resolution_ps);
+        measured(ns, resolution_ns(step.unwrap_or(0)))
+    }
+
+    fn unit_heading(&self) -> &'static str {
+        let mut nouns = self.devices.iter().map(|device| unit_noun(&device.id));
+        if nouns.all(|noun| noun == "SM") {
+            "SM"
+        } else {
+            "unit"
+        }
+    }
+
+    fn launch_table(&self) -> Table {
+        let mut launches: Vec<&LaunchStats> = self.launches.iter().collect();
+        let mut title = "Launches".to_owned();
+        if launches.len() > LAUNCH_ROWS {
+            title = format!("The {LAUNCH_ROWS} longest of {} launches", launches.len());
+            launches.sort_by_key(|launch| Reverse(launch.duration_ns));
+            launches.truncate(LAUNCH_ROWS);
+        }
+        let rows = launches.iter().map(|launch| {
+            let units = self.device_of(launch).and_then(|d| d.compute_units);
+            let used = launch.units_used.map(|used| match units {
+                Some(units) => format!("{used}/{units}"),
+                None => used.to_string(),
+            });
+            let tail = launch.tail_ns.map(|ns| {
+                let share = ns as f64 / launch.duration_ns as f64;
+                format!("{} ({:.0}%)", self.time_in(launch, ns), share * 100.0)
+            });
+            vec![
+                launch.launch.to_string(),
+                launch.name.clone(),
+                optional((self.devices.len() > 1).then_some(&launch.device)),
+                Time::exact(launch.start_ns).to_string(),
+                self.time_in(launch, launch.duration_ns),
+                grouped(launch.lanes),
+                optional(used),
+                optional(launch.busy.map(percent)),
+                optional(tail),
+            ]
+        });
+        let units = if self.unit_heading() == "SM" {
+            "SMs"
+        } else {
+            "units"
+        };
+        let headings = [
+            "launch", "<kernel", "<device", "start", "duration", "lanes", units, "busy", "tail",
+        ];
+        Table::new(title, &headings, rows).without_empty_columns()
+    }
+
+    /// The launch of median length. The longest is often only the first, with cold caches.
+    pub(super) fn typical_launch(&self) -> Option<&LaunchStats> {
+        let mut launches: Vec<&LaunchStats> = self.launches.iter().collect();
+        launches.sort_by_key(|launch| launch.duration_ns);
+        launches.get(launches.len() / 2).copied()
+    }
+
+    fn last_table(&self) -> Option<Table> {
+        let launch = self.typical_launch()?;
+        let aligned = self.device_of(launch)?.aligned;
+        let rows = launch.last.iter().map(|lane| {
+            let since = |from: u64, to: u64| self.time_in(launch, to.saturating_sub(from));
+            vec![
+                lane.lane.to_string(),
+                optional(lane.unit),
+                since(lane.start_ns, lane.end_ns),
+                optional(aligned.then(|| since(launch.start_ns, lane.end_ns))),
+            ]
+        });
+        let what = if aligned {
+            "Last to finish"
+        } else {
+            "Longest lanes"
+        };
+        let which = if self.launches.len() > 1 {
+            ", of median length"
+        } else {
+            ""
+        };
+        let title = format!("{what} in launch {}{which}", launch.launch);
+        let headings = ["lane", self.unit_heading(), "ran for", "done after"];
+        Some(Table::new(title, &headings, rows).without_empty_columns())
+    }
+
+    fn slowest_table(&self) -> Table {
+        let rows = self.slowest.iter().map(|span| {
+            let launch = self.launches.iter().find(|l| l.launch == span.launch);
+            vec![
+                span.name.clone(),
+                optional(launch.map(|launch| self.time_in(launch, span.duration_ns))),
+                span.launch.to_string(),
+                span.lane.to_string(),
+                optional(span.unit),
+                optional(span.payload),
+            ]
+        });
+        let headings = [
+            "<name",
+            "duration",
+            "launch",
+            "lane",
+            self.unit_heading(),
+            "payload",
+        ];
+        Table::new("Slowest spans", &headings, rows).without_empty_columns()
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
+}
+
+pub fn device_title(device: &TraceDevice) -> String {
+    format!("{} ({})", device.name, device.id)
+}
+
+/// How far a device's times can be trusted.
+pub fn clock_lines(device: &TraceDevice) -> [String; 3] {
+    let cost = match device.recorder_cost_ps.map(picoseconds) {
+        Some(cost) if device.cost_subtracted => format!("{cost} a span, subtracted"),
+        Some(cost) => format!("{cost} a span, not subtracted"),
+        None => "not measured".to_owned(),
+    };
+    let within = |ns| format!("within {}", Time::short(ns));
+    let lanes = match (device.aligned, device.lane_error_ns) {
+        (false, _) => "lanes not aligned (each starts with its launch)".to_owned(),
+        (true, Some(ns)) => format!("lanes {} of the device's clock", within(ns)),
+        (true, None) => "lanes aligned".to_owned(),
+    };
+    let host = (device.host_error_ns).map_or("not tied to".into(), |ns| within(ns) + " of");
+    let resolution = picoseconds(device.resolution_ps);
+    [
+        format!("Clock: {}; resolution {resolution}", device.clock),
+        format!("Recorder's cost: {cost}"),
+        format!("Timeline: {lanes}, {host} the host's clock"),
+    ]
+}

@@ -2,6 +2,7 @@
 
 pub mod backend;
 pub mod capture;
+pub mod probe;
 pub mod report;
 pub mod samples;
 pub mod time;

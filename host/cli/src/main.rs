@@ -1,9 +1,12 @@
 //! The `devclock` command. Results go to stdout; progress, warnings and errors go to stderr.
 
 mod build_kernels;
+mod convert;
 mod devices;
+mod probe;
 mod report;
 mod select;
+mod time;
 mod ui;
 
 use std::process::ExitCode;
@@ -15,12 +18,18 @@ use clap::Parser;
 #[command(name = "devclock", version)]
 enum Command {
     Devices(devices::Args),
+    Time(time::Args),
+    Convert(convert::Args),
+    Probe(probe::Args),
     BuildKernels(build_kernels::Args),
 }
 
 fn main() -> ExitCode {
     ui::exit_code(match Command::parse() {
         Command::Devices(args) => devices::run(&args),
+        Command::Time(args) => time::run(&args),
+        Command::Convert(args) => convert::run(&args),
+        Command::Probe(args) => probe::run(&args),
         Command::BuildKernels(args) => build_kernels::run(&args),
     })
 }

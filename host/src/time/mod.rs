@@ -27,6 +27,7 @@ pub use cycles::{Anchor, AnchorError, CycleMap};
 pub use epoch::Epoch;
 pub use error::TimeError;
 pub use host::{HostTimeline, raw_monotonic_ns};
+pub(crate) use model::TOLERANCE_PPB;
 pub use model::{ClockModel, Source};
 pub use order::PlacedLaunch;
 pub use parse::{parse_duration, parse_ticks};

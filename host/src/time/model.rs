@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Rate, Width};
 
+/// How far an oscillator is from its stated rate at most: 100 ppm each for the device and the host.
+pub(crate) const TOLERANCE_PPB: u64 = 200_000;
+
 /// Where a figure came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,10 +2,7 @@
 //!
 //! Times are integers. Only bounds pass through floats, and they are rounded up.
 
-use crate::time::{ClockModel, Rate, TimeError};
-
-/// How far an oscillator is from its stated rate at most: 100 ppm each for the device and the host.
-const TOLERANCE_PPB: u64 = 200_000;
+use crate::time::{ClockModel, Rate, TOLERANCE_PPB, TimeError};
 
 /// How fast drift changes at most, per nanosecond: 0.25 ppm a second.
 const WANDER: f64 = 0.25e-6 / 1e9;

@@ -1,0 +1,211 @@
+//! What a probe found.
+
+use std::fmt;
+use std::time::Duration;
+
+use devclock_samples::probe::READS_PER_ROUND;
+use serde::{Deserialize, Serialize};
+
+use super::rig::Rig;
+use super::{Link, ProbeError, SyncMethod};
+use crate::backend::{Device, ReportedClock};
+use crate::time::{ClockModel, Rate, Source, Width};
+
+/// A device's clocks, ready to convert with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Clocks {
+    /// The device-scope clock, if there is one.
+    pub device: Option<ClockModel>,
+    /// The clock of `get_cycle_counter()`.
+    pub subgroup: ClockModel,
+    /// The clock of [`Device::launch_timed`], if there is one.
+    pub command: Option<ClockModel>,
+    /// Where the device is not what its driver says, a sentence each. Show them to the user.
+    pub warnings: Vec<String>,
+}
+
+impl Clocks {
+    /// The clock that `get_device_clock()` reads: the device's, or else the subgroup's.
+    pub fn main(&self) -> &ClockModel {
+        self.device.as_ref().unwrap_or(&self.subgroup)
+    }
+}
+
+/// Which of a device's clocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ClockKind {
+    /// What kernels read at device scope.
+    Device,
+    /// What kernels read at subgroup scope.
+    Subgroup,
+    /// The timestamps around a launch: CUDA's and Level Zero's events, Vulkan's queries.
+    Command,
+    /// The counter that the driver reads for the host: Vulkan's calibrated timestamp, Level Zero's
+    /// global one.
+    Global,
+}
+
+impl fmt::Display for ClockKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Device => "device",
+            Self::Subgroup => "subgroup",
+            Self::Command => "command",
+            Self::Global => "global",
+        })
+    }
+}
+
+/// One clock, and where each of its figures came from.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ClockReport {
+    /// Which clock.
+    pub kind: ClockKind,
+    /// The conclusion.
+    pub model: ClockModel,
+    /// What the driver said.
+    pub reported: ReportedClock,
+    /// The measured rate and its uncertainty in parts per billion, even where the driver's is used.
+    pub measured: Option<(Rate, u64)>,
+    /// Where the width came from.
+    pub width_source: Source,
+    /// Where the step came from.
+    pub step_source: Source,
+    /// Where the steadiness came from.
+    pub steady_source: Source,
+    /// Where the sharing came from.
+    pub shared_source: Source,
+    /// How closely compute units were seen to agree. A smaller offset would go unnoticed.
+    pub shared_within_ns: Option<u64>,
+    /// What one read costs a kernel, with the instruction that uses it.
+    pub read_ns: Option<f64>,
+    /// The row of the quirks table that was used, with its source.
+    pub quirk: Option<&'static str>,
+}
+
+impl ClockReport {
+    /// What is known before anything is measured.
+    pub(super) fn new(kind: ClockKind, reported: ReportedClock, rate: Rate) -> Self {
+        let told = if reported.specified {
+            Source::Specified
+        } else {
+            Source::Queried
+        };
+        let mut model = ClockModel::new(rate, Width::FULL);
+        model.rate_source = told;
+        Self {
+            kind,
+            model,
+            reported,
+            measured: None,
+            width_source: reported.valid_bits.map_or(Source::Assumed, |_| told),
+            step_source: Source::Assumed,
+            steady_source: Source::Assumed,
+            shared_source: Source::Assumed,
+            shared_within_ns: None,
+            read_ns: None,
+            quirk: None,
+        }
+    }
+}
+
+/// How well a device's clock is tied to the host's.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SyncReport {
+    /// The clock that was linked.
+    pub clock: ClockKind,
+    /// How.
+    pub method: SyncMethod,
+    /// The bound at a sync.
+    pub error_ns: u64,
+    /// How much faster than its stated rate the clock runs, by the host's raw monotonic clock.
+    pub drift_ppm: f64,
+    /// The bound on the drift.
+    pub drift_error_ppm: f64,
+}
+
+/// Everything that [`full`](super::full) found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The conclusions.
+    pub clocks: Clocks,
+    /// Each clock in detail.
+    pub details: Vec<ClockReport>,
+    /// The link to the host, unless the device has no clock that spans launches.
+    pub sync: Option<SyncReport>,
+}
+
+/// Few enough reads to stay inside one wrap of a 20-bit counter.
+const READ_ROUNDS: u32 = 128;
+const LINK_SYNCS: u32 = 4;
+const LINK_GAP: Duration = Duration::from_millis(200);
+
+impl Report {
+    pub(super) fn measure_reads(
+        &mut self,
+        device: &mut dyn Device,
+        rig: &mut Rig,
+    ) -> Result<(), ProbeError> {
+        let ClockModel { rate, width, .. } = self.clocks.subgroup;
+        let runs: Result<Vec<_>, _> = (0..9).map(|_| rig.reads(device, READ_ROUNDS)).collect();
+        let runs = runs?;
+        for report in &mut self.details {
+            let at = match report.kind {
+                ClockKind::Device => 0,
+                ClockKind::Subgroup => 1,
+                ClockKind::Command | ClockKind::Global => continue,
+            };
+            let cycles = runs
+                .iter()
+                .filter_map(|run| width.elapsed(run[at], run[at + 1]).ok());
+            let reads = f64::from(READ_ROUNDS * READS_PER_ROUND);
+            report.read_ns = cycles
+                .min()
+                .map(|cycles| cycles as f64 * 1e9 / rate.hz() / reads);
+        }
+        Ok(())
+    }
+
+    pub(super) fn measure_link(&mut self, device: &mut dyn Device) -> Result<(), ProbeError> {
+        match sync_report(device, &self.clocks) {
+            Ok(sync) => self.sync = sync,
+            Err(ProbeError::Device(error)) => return Err(error.into()),
+            Err(error) => (self.clocks.warnings).push(format!("no link to the host: {error}")),
+        }
+        Ok(())
+    }
+}
+
+fn sync_report(device: &mut dyn Device, clocks: &Clocks) -> Result<Option<SyncReport>, ProbeError> {
+    let mut link = Link::new(device, clocks)?;
+    for _ in 0..LINK_SYNCS {
+        std::thread::sleep(LINK_GAP);
+        link.sync(device)?;
+    }
+    let correlation = link.correlation();
+    let mut errors = Vec::new();
+    for sync in correlation.syncs() {
+        let ticks = correlation.unwrap(sync.ticks, sync.time().ns)?;
+        errors.push(correlation.to_host(ticks)?.error_ns);
+    }
+    errors.sort_unstable();
+    let clock = if link.is_kernel_clock() {
+        ClockKind::Device
+    } else {
+        ClockKind::Command
+    };
+    Ok(correlation
+        .drift_ppm()
+        .map(|(drift_ppm, drift_error_ppm)| SyncReport {
+            clock,
+            method: link.method(),
+            error_ns: errors[errors.len() / 2],
+            drift_ppm,
+            drift_error_ppm,
+        }))
+}

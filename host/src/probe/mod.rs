@@ -25,6 +25,8 @@ mod report;
 mod rig;
 mod sampler;
 pub mod sim;
+#[cfg(test)]
+mod tests;
 mod timing;
 
 pub use error::ProbeError;

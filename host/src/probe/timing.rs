@@ -121,7 +121,9 @@ impl Timer<'_> {
             if run.host_ns() < self.wrap_ns / 2 {
                 let ticks = self.clock.width.elapsed(run.device[0], run.device[1])?;
                 let known = ticks.saturating_add(self.clock.step_ticks);
-                self.pace = (rounds, self.clock.rate.to_ns(known)?.max(1));
+                // The host's time keeps launches short if the clock stops.
+                let ns = self.clock.rate.to_ns(known)?.max(run.host_ns() / 4);
+                self.pace = (rounds, ns.max(1));
                 return Ok((run, ticks));
             }
         }

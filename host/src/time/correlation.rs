@@ -1,6 +1,8 @@
 //! Device ticks on the host's timeline, with a bound.
 
 mod knots;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 

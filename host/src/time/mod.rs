@@ -19,6 +19,8 @@ mod order;
 mod parse;
 mod rate;
 mod scale;
+#[cfg(test)]
+mod tests;
 mod width;
 
 pub use correlation::{Correlation, Estimate, SyncPoint};

@@ -167,9 +167,21 @@ impl Knots {
         let length = (past + left).max(1) as f64;
         let (past, share) = (past as f64, past as f64 / length);
         let ends = a.error() + (b.error() - a.error()) * share;
-        let kinks = self.kink(next - 1) + self.kink(next);
-        let by_wander = ends + past * (1.0 - share) * (WANDER * length / 2.0 + 2.0 * kinks);
-        (ns, by_tolerance.min(by_wander))
+        let by_wander = ends + past * (1.0 - share) * WANDER * length / 2.0;
+        (
+            ns,
+            by_tolerance.min(by_wander) + self.jump(next - 1).max(self.jump(next)),
+        )
+    }
+
+    /// How far the clock may have jumped beside a knot. A kink cannot be told from a jump.
+    fn jump(&self, at: usize) -> f64 {
+        let kink = self.kink(at);
+        if kink == 0.0 {
+            return 0.0;
+        }
+        let length = |from: usize| self.knots[from + 1].nominal - self.knots[from].nominal;
+        kink * length(at - 1).max(length(at)) as f64
     }
 
     /// How much the slope may have changed at a knot, if that is more than wander explains.
@@ -248,7 +260,12 @@ impl Knots {
         let far = distance.unsigned_abs() as f64;
         let most = (self.tolerance() + slope.abs()).max(slope_error);
         let spread = (slope_error + WANDER * far / 2.0).min(most) + 1e-12;
-        Ok((ns, end.error() + far * spread))
+        let beside = if first {
+            1
+        } else {
+            self.knots.len().saturating_sub(2)
+        };
+        Ok((ns, end.error() + far * spread + self.jump(beside)))
     }
 
     /// The position at a host time, and its bound in ticks.

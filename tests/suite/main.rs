@@ -1,4 +1,6 @@
 //! Tests across crates and devices. `cargo xtask test` builds the CLI and runs them.
 
+mod cli_convert;
 mod cli_devices;
+mod probe;
 mod support;

@@ -211,7 +211,9 @@ impl Timer<'_> {
             let ns = run
                 .duration_ns(command.as_ref())
                 .saturating_sub(overhead_ns);
-            let uncertainty = overhead_ns as f64 / ns as f64;
+            let steps_ps = command.map_or(0, |clock| clock.step_ps()) as f64 * 2.0
+                + self.clock.step_ps() as f64;
+            let uncertainty = (overhead_ns as f64 + steps_ps / 1e3) / ns as f64;
             let measured = Measured::new(ticks, ns, uncertainty).filter(|_| uncertainty < 0.1);
             if let Some(Measured {
                 rate,

@@ -127,9 +127,10 @@ impl Judge<'_> {
         let reference = device
             .map(|device| device.model)
             .filter(|clock| clock.steady);
-        let measured = match reference.and_then(|clock| self.against_device_clock(clock)) {
-            Some(measured) => measured,
-            None => self.against_launches(Scope::Subgroup)?,
+        let (measured, varied) = match reference.and_then(|clock| self.against_device_clock(clock))
+        {
+            Some(found) => found,
+            None => (self.against_launches(Scope::Subgroup)?, false),
         };
         let mut report = self.describe(Scope::Subgroup, reported, measured.rate);
         // A counter that was steady for a moment can still follow the core clock, and units that
@@ -143,8 +144,8 @@ impl Judge<'_> {
         if self.evidence.surveys.iter().any(apart) {
             report.shared_source = Source::Measured;
         }
-        if reported.specified {
-            report.steady_source = Source::Specified;
+        if varied {
+            report.steady_source = Source::Measured;
         }
         self.apply_quirk(&mut report, Scope::Subgroup);
         self.settle(&mut report, Some(measured));
@@ -168,8 +169,15 @@ impl Judge<'_> {
             return;
         };
         if quirk.per_unit {
-            (report.model.steady, report.steady_source) = (false, Source::Quirk);
-            (report.model.shared, report.shared_source) = (false, Source::Quirk);
+            let claims = [
+                (&mut report.model.steady, &mut report.steady_source),
+                (&mut report.model.shared, &mut report.shared_source),
+            ];
+            for (claim, source) in claims {
+                if *claim || *source != Source::Measured {
+                    (*claim, *source) = (false, Source::Quirk);
+                }
+            }
             report.shared_within_ns = None;
         }
         if quirk.per_unit || report.width_source == Source::Quirk {
@@ -244,8 +252,9 @@ impl Judge<'_> {
         long.iter().map(in_order).sum::<usize>() * 10 > long.len() * COUNT as usize * 8
     }
 
-    /// The cycle counter's rate from the device clock's readings beside it: the median launch.
-    fn against_device_clock(&self, clock: ClockModel) -> Option<Measured> {
+    /// The cycle counter's rate from the device clock's readings beside it: the median launch,
+    /// and whether the launches differ by more than the clocks' steps explain.
+    fn against_device_clock(&self, clock: ClockModel) -> Option<(Measured, bool)> {
         let counters = [Scope::Device, Scope::Subgroup].map(|scope| self.evidence.counter(scope));
         let cycle_step = self.evidence.step(Scope::Subgroup);
         let measure = |run: &Run| {
@@ -263,7 +272,7 @@ impl Judge<'_> {
         let spread = (all.iter().map(off).fold(0.0, f64::max) * 1e9) as u64;
         median.uncertainty_ppb =
             (median.uncertainty_ppb.saturating_add(spread)).saturating_add(clock.uncertainty_ppb);
-        Some(median)
+        Some((median, varied))
     }
 
     /// A counter's rate from how much longer a launch takes with work than without, by the command

@@ -23,6 +23,7 @@ const PLAIN: Quirk = Quirk {
 };
 
 const INTEL: u32 = 0x8086;
+const NVIDIA: u32 = 0x10DE;
 
 const QUIRKS: &[Quirk] = &[
     Quirk {
@@ -45,6 +46,12 @@ const QUIRKS: &[Quirk] = &[
         applies: |info, _| vulkan_driver(info, "nvk"),
         per_unit: true,
         source: "NVK reads the SM's counter at either scope (Mesa, nak_nir.c)",
+        ..PLAIN
+    },
+    Quirk {
+        applies: |info, scope| info.vendor_id == Some(NVIDIA) && scope == Scope::Subgroup,
+        per_unit: true,
+        source: "NVIDIA's subgroup clock is the SM's cycle counter (PTX ISA, %clock64)",
         ..PLAIN
     },
     Quirk {

@@ -270,6 +270,7 @@ impl Judge<'_> {
         let mut median = *all.get(all.len() / 2)?;
         let off = |other: &Measured| (other.rate.hz() / median.rate.hz() - 1.0).abs();
         let spread = (all.iter().map(off).fold(0.0, f64::max) * 1e9) as u64;
+        let varied = spread / 4 > median.uncertainty_ppb;
         median.uncertainty_ppb =
             (median.uncertainty_ppb.saturating_add(spread)).saturating_add(clock.uncertainty_ppb);
         Some((median, varied))

@@ -3,4 +3,5 @@
 mod cli_convert;
 mod cli_devices;
 mod probe;
+mod reports;
 mod support;

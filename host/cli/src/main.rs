@@ -3,7 +3,11 @@
 mod build_kernels;
 mod convert;
 mod devices;
+mod diff;
+mod export;
+mod input;
 mod probe;
+mod progress;
 mod report;
 mod select;
 mod time;
@@ -21,6 +25,9 @@ enum Command {
     Time(time::Args),
     Convert(convert::Args),
     Probe(probe::Args),
+    Report(report::Args),
+    Export(export::Args),
+    Diff(diff::Args),
     BuildKernels(build_kernels::Args),
 }
 
@@ -30,6 +37,9 @@ fn main() -> ExitCode {
         Command::Time(args) => time::run(&args),
         Command::Convert(args) => convert::run(&args),
         Command::Probe(args) => probe::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Export(args) => export::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::BuildKernels(args) => build_kernels::run(&args),
     })
 }

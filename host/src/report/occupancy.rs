@@ -20,8 +20,8 @@ pub struct LaunchStats {
     pub launch: usize,
     /// The kernel's name or the launch's label.
     pub name: String,
-    /// The device's id.
-    pub device: String,
+    /// An index into [`Summary::devices`](super::Summary::devices).
+    pub device: usize,
     /// When its first lane opened.
     pub start_ns: u64,
     /// From then until its last lane closed. Where lanes are not aligned, the longest lane.
@@ -125,7 +125,7 @@ pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchS
     LaunchStats {
         launch: number,
         name: launch.name.clone(),
-        device: device.id.clone(),
+        device: launch.device,
         start_ns: time.start,
         duration_ns,
         lanes: lanes.len() as u64,

@@ -22,7 +22,6 @@ pub struct Summary {
     /// Records that did not fit in the view's lanes, whatever their name.
     pub dropped: u64,
     /// All of the capture's problems, whatever the filters.
-    #[serde(serialize_with = "messages")]
     pub problems: Vec<Problem>,
     /// What to know before trusting the numbers, in sentences.
     pub notes: Vec<String>,
@@ -112,10 +111,6 @@ pub struct HostStats {
     pub total_ns: u64,
     /// The longest.
     pub max_ns: u64,
-}
-
-fn messages<S: serde::Serializer>(problems: &[Problem], to: S) -> Result<S::Ok, S::Error> {
-    to.collect_seq(problems.iter().map(Problem::to_string))
 }
 
 /// What is gathered for one name.

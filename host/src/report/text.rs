@@ -43,6 +43,31 @@ impl Summary {
         out.flush()
     }
 
+    /// The devices, and the kernel if there is just one.
+    pub(super) fn title(&self) -> String {
+        let devices: Vec<String> = self.devices.iter().map(device_title).collect();
+        let mut kernels = self.launches.iter().map(|launch| &launch.name);
+        match kernels.next() {
+            Some(first) if kernels.all(|name| name == first) => {
+                format!("{first} on {}", devices.join(", "))
+            }
+            _ if devices.is_empty() => "An empty capture".into(),
+            _ => devices.join(", "),
+        }
+    }
+
+    /// What the reader of a timeline must be told, besides the problems.
+    pub(super) fn caveats(&self) -> impl Iterator<Item = String> {
+        (self.devices.iter().filter(|device| !device.aligned))
+            .map(|d| {
+                format!(
+                    "The lanes of {} are not aligned: each starts with its launch.",
+                    d.id
+                )
+            })
+            .chain(self.notes.iter().cloned())
+    }
+
     pub(super) fn headline(&self) -> String {
         format!(
             "{} from {} in {}, {} dropped",
@@ -104,19 +129,12 @@ impl Summary {
         tables
     }
 
-    fn device_of(&self, launch: &LaunchStats) -> Option<&TraceDevice> {
-        self.devices
-            .iter()
-            .find(|device| device.id == launch.device)
-    }
-
     /// A duration within a launch, as precise as that launch's clock.
     pub(super) fn time_in(&self, launch: &LaunchStats, ns: u64) -> String {
-        let step = self.device_of(launch).map(|device| device.resolution_ps);
-        measured(ns, resolution_ns(step.unwrap_or(0)))
+        measured(ns, resolution_ns(self.devices[launch.device].resolution_ps))
     }
 
-    fn unit_heading(&self) -> &'static str {
+    pub(super) fn unit_heading(&self) -> &'static str {
         let mut nouns = self.devices.iter().map(|device| unit_noun(&device.id));
         if nouns.all(|noun| noun == "SM") {
             "SM"
@@ -134,7 +152,7 @@ impl Summary {
             launches.truncate(LAUNCH_ROWS);
         }
         let rows = launches.iter().map(|launch| {
-            let units = self.device_of(launch).and_then(|d| d.compute_units);
+            let units = self.devices[launch.device].compute_units;
             let used = launch.units_used.map(|used| match units {
                 Some(units) => format!("{used}/{units}"),
                 None => used.to_string(),
@@ -146,7 +164,7 @@ impl Summary {
             vec![
                 launch.launch.to_string(),
                 launch.name.clone(),
-                optional((self.devices.len() > 1).then_some(&launch.device)),
+                optional((self.devices.len() > 1).then_some(&self.devices[launch.device].id)),
                 Time::exact(launch.start_ns).to_string(),
                 self.time_in(launch, launch.duration_ns),
                 grouped(launch.lanes),
@@ -175,7 +193,7 @@ impl Summary {
 
     fn last_table(&self) -> Option<Table> {
         let launch = self.typical_launch()?;
-        let aligned = self.device_of(launch)?.aligned;
+        let aligned = self.devices[launch.device].aligned;
         let rows = launch.last.iter().map(|lane| {
             let since = |from: u64, to: u64| self.time_in(launch, to.saturating_sub(from));
             vec![

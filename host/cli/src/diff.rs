@@ -1,0 +1,72 @@
+//! `devclock diff`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use devclock_host::report::{Diff, Gate};
+
+use crate::input::Selection;
+use crate::progress::Progress;
+use crate::ui::{self, WrongCall};
+
+/// Show what changed between two captures, and whether it is more than noise
+#[derive(clap::Args)]
+pub struct Args {
+    /// The capture from before the change
+    #[arg(value_name = "A")]
+    before: PathBuf,
+    /// The capture from after it
+    #[arg(value_name = "B")]
+    after: PathBuf,
+    /// Exit with 1 if a kernel or a name is slower by more than this, such as 5%
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    fail_over: Option<f64>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(serde::Serialize)]
+struct Output<'a> {
+    #[serde(flatten)]
+    diff: &'a Diff,
+    gate: &'a Option<Gate>,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let before = args.selection.load(&args.before)?;
+    let after = args.selection.load(&args.after)?;
+    let view = |path: &Path, trace| {
+        let view = args.selection.view(trace);
+        view.map_err(|error| WrongCall(format!("{}: {error}", path.display())))
+    };
+    let progress = Progress::new("comparing".into());
+    let diff = Diff::new(&view(&args.before, &before)?, &view(&args.after, &after)?);
+    drop(progress);
+
+    let gate = args.fail_over.map(|percent| diff.gate(percent));
+    let printed = match args.json {
+        true => ui::print_json(&Output {
+            diff: &diff,
+            gate: &gate,
+        }),
+        false => diff.write_text(io::stdout().lock()).map_err(Into::into),
+    };
+    // The gate comes before an error in printing, or a closed pipe would let a failure pass.
+    let gate = gate.unwrap_or_default();
+    gate.doubts.iter().for_each(ui::warn);
+    if !gate.failures.is_empty() {
+        bail!("{}", gate.failures.join("; "));
+    }
+    printed
+}
+
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    // Without its sign, 0.05 could mean either of two things.
+    let number = text.strip_suffix('%').and_then(|n| n.trim().parse().ok());
+    (number.filter(|percent: &f64| percent.is_finite() && *percent >= 0.0))
+        .ok_or("give a percentage with its sign, such as 5%")
+}

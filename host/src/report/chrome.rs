@@ -1,0 +1,157 @@
+//! Chrome's trace event JSON. It has two levels, so a compute unit is a process and a track a thread.
+
+use std::collections::HashMap;
+use std::io::{self, BufWriter, Write};
+
+use serde_json::{Value, json};
+
+use super::View;
+use super::tracks::{self, ARGS, CATEGORIES, Event, Name, Sink};
+
+impl View<'_> {
+    /// Writes Chrome's trace event JSON, which Perfetto and other viewers open.
+    ///
+    /// Its times are microseconds, which viewers read as floats. So that they keep every
+    /// nanosecond, they count from the trace's zero and not from the wall clock's.
+    ///
+    /// # Errors
+    /// If `out` fails.
+    pub fn write_chrome_json(&self, out: impl Write) -> io::Result<()> {
+        let origin = self.float_origin();
+        let about = json!({
+            "epoch_unix_ns": self.trace.epoch_unix_ns.map(|ns| ns.to_string()),
+            "origin_ns": origin.to_string(),
+            "devices": self.trace.devices,
+            "problems": self.trace.problems,
+        });
+        let about = spelled(&about);
+        let mut writer = Writer {
+            out: BufWriter::with_capacity(1 << 16, out),
+            names: self.trace.names.iter().map(|name| quoted(name)).collect(),
+            origin,
+            group_names: HashMap::new(),
+            processes: Vec::new(),
+            separator: "",
+        };
+        writeln!(writer.out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
+        tracks::walk(self, &mut writer)?;
+        writeln!(writer.out, "\n],\"otherData\":{about}}}")?;
+        writer.out.flush()
+    }
+}
+
+fn quoted(text: &str) -> String {
+    spelled(&json!(text))
+}
+
+/// JSON in which no string ends in `\\`: Perfetto 52 takes the quote after that for an escaped
+/// one, and refuses the whole file.
+fn spelled(value: &Value) -> String {
+    let text = value.to_string();
+    let mut parts = text.split(r"\\");
+    let first = parts.next().unwrap_or_default();
+    let backslash = |rest: &str| {
+        if rest.starts_with('"') {
+            r"\u005c"
+        } else {
+            r"\\"
+        }
+    };
+    first.to_owned()
+        + &parts
+            .flat_map(|rest| [backslash(rest), rest])
+            .collect::<String>()
+}
+
+struct Writer<W: Write> {
+    out: BufWriter<W>,
+    names: Vec<String>,
+    origin: u64,
+    group_names: HashMap<u64, String>,
+    /// Each track's group, by the track's id.
+    processes: Vec<u64>,
+    separator: &'static str,
+}
+
+impl<W: Write> Writer<W> {
+    /// Names a process or a thread, and keeps it in the order of the ids.
+    fn declare(&mut self, what: &str, pid: u64, tid: u64, name: &str) -> io::Result<()> {
+        let fields = [("name", json!(name)), ("sort_index", json!(tid))];
+        for (field, value) in fields {
+            let args = spelled(&json!({ field: value }));
+            let separator = std::mem::replace(&mut self.separator, ",\n");
+            write!(
+                self.out,
+                r#"{separator}{{"ph":"M","pid":{pid},"tid":{tid},"name":"{what}_{field}","args":{args}}}"#
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> Sink for Writer<W> {
+    fn group(&mut self, id: u64, parent: Option<u64>, name: &str, _: &str) -> io::Result<()> {
+        let name = match parent {
+            Some(parent) => format!("{} {name}", self.group_names[&parent]),
+            None => name.to_owned(),
+        };
+        self.declare("process", id, id, &name)?;
+        self.group_names.insert(id, name);
+        Ok(())
+    }
+
+    fn track(&mut self, id: u64, group: u64, name: &str) -> io::Result<()> {
+        self.processes.resize(id as usize + 1, group);
+        self.declare("thread", group, id, name)
+    }
+
+    fn event(&mut self, track: u64, event: &Event) -> io::Result<()> {
+        let name = match event.name {
+            Name::Id(id) => &self.names[usize::from(id)],
+            Name::Text(name) => &quoted(name),
+        };
+        let start = event.start.saturating_sub(self.origin);
+        let out = &mut self.out;
+        write!(
+            out,
+            ",\n{{\"name\":{name},\"cat\":\"{}\",\"pid\":{},\"tid\":{track},\"ts\":{}.{:03},",
+            CATEGORIES[event.category as usize],
+            self.processes[track as usize],
+            start / 1000,
+            start % 1000
+        )?;
+        match event.end.map(|end| end.saturating_sub(event.start)) {
+            Some(ns) => write!(
+                out,
+                r#""ph":"X","dur":{}.{:03},"args":{{"#,
+                ns / 1000,
+                ns % 1000
+            )?,
+            None => write!(out, r#""ph":"i","s":"t","args":{{"#)?,
+        }
+        for (at, &(arg, value)) in event.args.iter().enumerate() {
+            let comma = if at > 0 { "," } else { "" };
+            write!(out, r#"{comma}"{}":{value}"#, ARGS[arg as usize])?;
+        }
+        out.write_all(b"}}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::report::View;
+    use crate::report::testing::{Builder, written};
+
+    #[test]
+    fn times_far_from_zero_keep_their_nanoseconds() {
+        let far = 1_700_000_000_000_000_000;
+        let spans = [("a", far, far + 50), ("b", far + 100, far + 200)];
+        let trace = Builder::new().lane(0, &spans).build();
+        let json = written(|out| View::new(&trace).write_chrome_json(out));
+        assert!(
+            json.contains(r#""ts":0.100,"ph":"X","dur":0.100"#),
+            "{json}"
+        );
+        assert!(json.contains(&format!(r#""origin_ns":"{far}""#)));
+    }
+}

@@ -1,0 +1,57 @@
+//! Occupancy over time, for the pictures.
+
+use super::View;
+use super::axis::Axis;
+use super::format::unit_noun;
+use super::occupancy::{Steps, busy_stretches, steps};
+use crate::capture::TraceLane;
+
+pub struct Curve {
+    /// Such as "SMs busy".
+    pub label: String,
+    /// The value at the top of the plot.
+    pub top: u32,
+    pub steps: Steps,
+}
+
+/// Open lanes, and then busy units where lanes know them. Lanes that are not aligned are left out.
+pub fn curves(view: &View) -> Vec<Curve> {
+    let mut lanes: Vec<Vec<&TraceLane>> = vec![Vec::new(); view.trace.devices.len()];
+    for (_, launch) in view.each_launch().filter(|(_, l)| view.device(l).aligned) {
+        lanes[launch.device].extend(view.each_lane(launch).map(|(_, lane)| lane));
+    }
+    let open = lanes.iter().flatten();
+    let open: Vec<_> = open.map(|l| view.clip(l.start_ns, l.end_ns)).collect();
+    let (mut busy, mut units, mut noun) = (Vec::new(), 0u32, "unit");
+    for (device, lanes) in view.trace.devices.iter().zip(&mut lanes) {
+        lanes.retain(|lane| lane.unit.is_some());
+        if !lanes.is_empty() {
+            busy.extend(busy_stretches(view, lanes));
+            units = units.saturating_add(device.compute_units.unwrap_or(0));
+            noun = unit_noun(&device.id);
+        }
+    }
+    let curves = [
+        ("lanes open".to_owned(), 0, open),
+        (format!("{noun}s busy"), units, busy),
+    ];
+    let curves = curves.into_iter().filter_map(|(label, least, intervals)| {
+        let steps = steps(&intervals);
+        let top = steps.iter().map(|step| step.1).max()?.max(least);
+        Some(Curve { label, top, steps })
+    });
+    curves.collect()
+}
+
+impl Curve {
+    /// The mean in each of so many cells along the axis.
+    pub fn means(&self, axis: &Axis, cells: usize) -> Vec<f64> {
+        let mut means = vec![0.0; cells];
+        for pair in self.steps.windows(2) {
+            for (cell, part) in axis.cells(pair[0].0..pair[1].0, cells) {
+                means[cell] += part * f64::from(pair[0].1);
+            }
+        }
+        means
+    }
+}

@@ -26,7 +26,7 @@ const LARGEST_GRID: Grid = Grid::new([u32::MAX, 65_535, 65_535], [1024; 3]);
 
 fn info() -> DeviceInfo {
     let mut info = DeviceInfo::new(DeviceId::CPU, counter::processor_name());
-    info.driver = counter::NAME.into();
+    info.driver = counter::name().into();
     info.compute_units = Some(cores());
     info
 }
@@ -206,11 +206,8 @@ impl Device for Cpu {
     fn download_bytes(&mut self, buffer: &Buffer) -> Result<Vec<u8>, DeviceError> {
         let memory = buffer.handle::<Memory>()?;
         self.wait(DOWNLOAD_LIMIT)?;
-        let mut bytes = vec![0; buffer.size()];
-        for (value, word) in bytes.as_chunks_mut().0.iter_mut().zip(memory.words()) {
-            *value = word.load(Ordering::Relaxed).to_ne_bytes();
-        }
-        Ok(bytes)
+        // SAFETY: the buffer owns the vector, whose elements never move.
+        Ok(unsafe { MappedBuffer::new(buffer.clone(), memory.start()) }.to_bytes())
     }
 
     fn map(&mut self, words: usize) -> Result<Option<MappedBuffer>, DeviceError> {

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use bytemuck::{NoUninit, Pod};
@@ -345,6 +345,15 @@ impl MappedBuffer {
     /// The memory as a kernel's argument.
     pub fn buffer(&self) -> &Buffer {
         &self.buffer
+    }
+
+    /// A copy of the memory as it is now.
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let words = self
+            .words()
+            .iter()
+            .map(|word| word.load(Ordering::Relaxed).to_ne_bytes());
+        words.collect::<Vec<_>>().into_flattened()
     }
 
     /// The memory as the host sees it.

@@ -62,6 +62,7 @@ pub(crate) enum ArgKind<'a> {
     },
     Value {
         bytes: &'a [u8],
+        #[cfg_attr(not(feature = "vulkan"), allow(dead_code))]
         align: usize,
     },
 }

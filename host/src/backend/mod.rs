@@ -1,11 +1,15 @@
 //! Devices behind one trait: list them, load a kernel, launch it and read its buffers back.
 
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod device;
 mod error;
 mod id;
 mod launch;
 mod module;
+#[cfg(feature = "vulkan")]
+pub mod vulkan;
 
 pub use device::{
     Buffer, CommandTicks, Device, DeviceInfo, Kernel, MappedBuffer, ReportedClock, Scope,
@@ -93,6 +97,14 @@ struct Driver {
 fn driver(backend: Backend) -> Result<Driver, DeviceError> {
     match backend {
         Backend::Cpu => Ok(cpu::DRIVER),
+        #[cfg(feature = "cuda")]
+        Backend::Cuda => Ok(cuda::DRIVER),
+        #[cfg(feature = "vulkan")]
+        Backend::Vulkan => Ok(vulkan::DRIVER),
+        Backend::Custom => Err(DeviceError::Invalid(
+            "a custom device is made by its program, not opened".into(),
+        )),
+        #[allow(unreachable_patterns)] // With every feature on.
         _ => Err(DeviceError::Unavailable {
             backend,
             reason: format!("this build lacks it; rebuild with `--features {backend}`"),

@@ -1,0 +1,191 @@
+//! Fits a module to a device as it is loaded, so that one build serves them all.
+
+use devclock::wire::UNIT_SPEC_ID;
+use rspirv::dr::{Instruction, Module, Operand};
+use rspirv::spirv::{BuiltIn, Capability, Decoration, Op, Scope, StorageClass};
+
+use super::reflect::{capabilities, decorations, global, id_at};
+
+fn new_id(module: &mut Module) -> u32 {
+    let header = module
+        .header
+        .get_or_insert_with(|| rspirv::dr::ModuleHeader::new(1));
+    header.bound = header.bound.saturating_add(1);
+    header.bound - 1
+}
+
+fn add_global(module: &mut Module, op: Op, ty: Option<u32>, operands: Vec<Operand>) -> u32 {
+    let id = new_id(module);
+    module
+        .types_global_values
+        .push(Instruction::new(op, ty, Some(id), operands));
+    id
+}
+
+fn code(module: &mut Module) -> impl Iterator<Item = &mut Instruction> {
+    module
+        .functions
+        .iter_mut()
+        .flat_map(|function| function.all_inst_iter_mut())
+}
+
+/// Makes every clock read one of subgroup scope.
+pub(super) fn read_subgroup_clock(module: &mut Module) {
+    let is_read = |line: &&mut Instruction| line.class.opcode == Op::ReadClockKHR;
+    let scope = code(module).find(is_read).and_then(|read| id_at(read, 0));
+    let Some(word) = scope.and_then(|scope| global(module, scope)?.result_type) else {
+        return;
+    };
+    // The old constant may have other uses, so it stays.
+    let subgroup = add_global(
+        module,
+        Op::Constant,
+        Some(word),
+        vec![(Scope::Subgroup as u32).into()],
+    );
+    for read in code(module).filter(is_read) {
+        read.operands = vec![Operand::IdScope(subgroup)];
+    }
+}
+
+/// Puts NVIDIA's SM id where the module has devclock's stand-in for the compute unit.
+pub(super) fn read_sm_id(module: &mut Module) {
+    let stand_ins: Vec<u32> = decorations(module, Decoration::SpecId)
+        .filter(|note| note.operands.get(2) == Some(&UNIT_SPEC_ID.into()))
+        .filter_map(|note| id_at(note, 0))
+        .collect();
+    let Some(word) = stand_ins
+        .first()
+        .and_then(|&id| global(module, id)?.result_type)
+    else {
+        return;
+    };
+    // A module that uses these built-ins itself must not get one of them twice.
+    if capabilities(module).any(|capability| capability == Capability::ShaderSMBuiltinsNV) {
+        return;
+    }
+    let line = |op, operands| Instruction::new(op, None, None, operands);
+    module.capabilities.push(line(
+        Op::Capability,
+        vec![Capability::ShaderSMBuiltinsNV.into()],
+    ));
+    module.extensions.push(line(
+        Op::Extension,
+        vec!["SPV_NV_shader_sm_builtins".into()],
+    ));
+    let input = || Operand::from(StorageClass::Input);
+    let pointer = add_global(
+        module,
+        Op::TypePointer,
+        None,
+        vec![input(), Operand::IdRef(word)],
+    );
+    let variable = Operand::IdRef(add_global(
+        module,
+        Op::Variable,
+        Some(pointer),
+        vec![input()],
+    ));
+    let decorate = |with: &[Operand]| {
+        line(
+            Op::Decorate,
+            [std::slice::from_ref(&variable), with].concat(),
+        )
+    };
+    module.annotations.push(decorate(&[
+        Decoration::BuiltIn.into(),
+        BuiltIn::SMIDNV.into(),
+    ]));
+    let fragment = Operand::from(rspirv::spirv::ExecutionModel::Fragment);
+    if module
+        .entry_points
+        .iter()
+        .all(|entry| entry.operands[0] == fragment)
+    {
+        module
+            .annotations
+            .push(decorate(&[Decoration::Flat.into()]));
+    }
+    for entry in &mut module.entry_points {
+        entry.operands.push(variable.clone());
+    }
+
+    for index in 0..module.functions.len() {
+        let loaded = new_id(module);
+        let function = &mut module.functions[index];
+        let operands = function
+            .all_inst_iter_mut()
+            .flat_map(|line| &mut line.operands);
+        let uses = operands.filter(|operand| {
+            operand
+                .id_ref_any()
+                .is_some_and(|id| stand_ins.contains(&id))
+        });
+        if uses
+            .map(|operand| *operand = Operand::IdRef(loaded))
+            .count()
+            == 0
+        {
+            continue;
+        }
+        // A function's variables must come first.
+        let Some(first) = function.blocks.first_mut() else {
+            continue;
+        };
+        let last_variable = first
+            .instructions
+            .iter()
+            .rposition(|line| line.class.opcode == Op::Variable);
+        let load = Instruction::new(Op::Load, Some(word), Some(loaded), vec![variable.clone()]);
+        first
+            .instructions
+            .insert(last_variable.map_or(0, |at| at + 1), load);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::reflect::{constant, parse};
+    use super::*;
+
+    fn samples() -> Module {
+        parse(crate::samples::module().vulkan.unwrap()).unwrap()
+    }
+
+    #[test]
+    fn no_read_of_device_scope_is_left() {
+        let scopes = |module: &Module| -> Vec<u32> {
+            let reads = module
+                .all_inst_iter()
+                .filter(|line| line.class.opcode == Op::ReadClockKHR);
+            reads
+                .map(|read| constant(module, id_at(read, 0).unwrap()).unwrap())
+                .collect()
+        };
+        let mut module = samples();
+        let before = scopes(&module);
+        assert!(before.contains(&(Scope::Device as u32)));
+        read_subgroup_clock(&mut module);
+        assert_eq!(scopes(&module), vec![Scope::Subgroup as u32; before.len()]);
+    }
+
+    #[test]
+    fn no_use_of_the_stand_in_is_left() {
+        let uses = |module: &mut Module| {
+            let ids: Vec<u32> = decorations(module, Decoration::SpecId)
+                .filter_map(|n| id_at(n, 0))
+                .collect();
+            let used = code(module)
+                .flat_map(|line| &line.operands)
+                .filter_map(Operand::id_ref_any);
+            used.filter(|id| ids.contains(id)).count()
+        };
+        let mut module = samples();
+        assert!(uses(&mut module) > 0);
+        read_sm_id(&mut module);
+        assert_eq!(uses(&mut module), 0);
+        assert!(
+            capabilities(&module).any(|capability| capability == Capability::ShaderSMBuiltinsNV)
+        );
+    }
+}

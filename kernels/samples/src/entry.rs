@@ -4,17 +4,18 @@
 ///
 /// The body takes a `&Thread`, a [`Global`](crate::Global) per buffer and a `u32` per value. The
 /// host passes `Arg::slice` for each buffer, then `Arg::value` for each value. Vulkan fixes the
-/// block at `N` threads; other targets take any size.
+/// block at `N` threads; other targets take any size. On PTX and Vulkan, `shared(name: QUADS)`
+/// after the values gives the body shared memory too.
 macro_rules! kernels {
     ($(
         $(#[cfg($when:meta)])?
         $name:ident: threads($threads:tt)
         buffers($($buffer:ident: $element:ty = $binding:tt),+)
-        values($($value:ident),+) => $body:path;
+        values($($value:ident),+) $(shared($shared:ident: $quads:expr))? => $body:path;
     )+) => {
         $(
             #[cfg(all(target_arch = "nvptx64", $($when)?))]
-            pointer_entry!($name $body, [$($value)+] [] $($buffer: $element,)+);
+            pointer_entry!($name $body, [$($value)+ $(; $quads)?] [] $($buffer: $element,)+);
 
             #[cfg(all(target_arch = "spirv", $($when)?))]
             mod $name {
@@ -35,11 +36,12 @@ macro_rules! kernels {
                     $buffer: &mut [$element],
                 )+
                 #[spirv(push_constant)] values: &$name::Values,
+                $(#[spirv(workgroup)] $shared: &mut [Quad; $quads],)?
             ) {
                 let size = [$threads, 1, 1];
                 let thread =
                     devclock::Thread::new(grid.to_array(), size, block.to_array(), local.to_array());
-                $body(&thread, $(Global::new($buffer),)+ $(values.$value),+)
+                $body(&thread, $(Global::new($buffer),)+ $(values.$value),+ $(, Shared::new($shared))?)
             }
         )+
 
@@ -70,14 +72,14 @@ macro_rules! pointer_entry {
     ($name:ident $body:path, $values:tt [$($done:tt)*] $buffer:ident: $element:ty, $($rest:tt)*) => {
         pointer_entry!($name $body, $values [$($done)* ($buffer len $element)] $($rest)*);
     };
-    ($name:ident $body:path, [$($value:ident)+] [$(($buffer:ident $len:ident $element:ty))+]) => {
+    ($name:ident $body:path, [$($value:ident)+ $(; $quads:expr)?] [$(($buffer:ident $len:ident $element:ty))+]) => {
         #[unsafe(no_mangle)]
         unsafe extern "ptx-kernel" fn $name(
             $($buffer: *mut $element, $len: usize,)+ $($value: u32),+
         ) {
             // SAFETY: whoever launches the kernel passes each buffer with its length.
             $(let $buffer = unsafe { Global::from_raw_parts($buffer, $len) };)+
-            $body(&devclock::Thread::current(), $($buffer,)+ $($value),+)
+            $body(&devclock::Thread::current(), $($buffer,)+ $($value),+ $(, Shared::<{ $quads }>::declare())?)
         }
     };
 }

@@ -63,7 +63,25 @@ impl<T: Copy + Default> Global<'_, T> {
     }
 }
 
-impl Global<'_, u32> {
+/// Four floats that are loaded and stored as one.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(16))]
+pub struct Quad(pub f32, pub f32, pub f32, pub f32);
+
+impl<'a> Global<'a, u32> {
+    /// The buffer as a recorder takes it.
+    #[inline(always)]
+    pub fn into_spans(self) -> devclock::SpanBuffer<'a> {
+        #[cfg(target_arch = "spirv")]
+        return devclock::SpanBuffer::new(self.elements);
+        #[cfg(not(target_arch = "spirv"))]
+        {
+            let start = self.elements.as_ptr().cast::<u32>().cast_mut();
+            // SAFETY: the promise that made `self`, which this uses up; the words are cells.
+            unsafe { devclock::SpanBuffer::from_raw_parts(start, self.elements.len()) }
+        }
+    }
+
     /// Writes a clock reading, low word first, as the `index`th `u64` of the buffer.
     #[inline(always)]
     pub fn set_reading<C: devclock::Clock>(&mut self, index: u32, reading: devclock::Reading<C>) {

@@ -1,7 +1,7 @@
 //! What an adapter offers beyond wgpu's view of it, and opening it with that enabled.
 
 use ash::{ext, khr, nv, vk};
-use wgpu::hal::api::Vulkan;
+use wgpu::hal::{api::Vulkan, vulkan::CreateDeviceCallback};
 
 use crate::backend::DeviceError;
 
@@ -109,7 +109,7 @@ impl Support {
         // SAFETY: the guard outlives every use of the handles.
         let guard = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(|| not_vulkan(adapter))?;
         let hal = &*guard;
-        let extend = move |args: wgpu::hal::vulkan::CreateDeviceCallbackArgs<'_, '_, '_>| {
+        let extend: Box<CreateDeviceCallback<'_>> = Box::new(move |args| {
             if self.memory_model {
                 let model = khr::vulkan_memory_model::NAME;
                 let listed = hal.physical_device_capabilities().supports_extension(model);
@@ -130,11 +130,10 @@ impl Support {
             if self.calibrated {
                 args.extensions.push(ext::calibrated_timestamps::NAME);
             }
-        };
+        });
         let (limits, hints) = (&descriptor.required_limits, &descriptor.memory_hints);
         // SAFETY: the callback only adds what `of` found, and the caller checked the features.
-        let opened =
-            unsafe { hal.open_with_callback(features, limits, hints, Some(Box::new(extend))) };
+        let opened = unsafe { hal.open_with_callback(features, limits, hints, Some(extend)) };
         let opened = opened.map_err(|error| failed(&error))?;
         drop(guard);
         // SAFETY: the device was opened from this adapter, with this descriptor's features.

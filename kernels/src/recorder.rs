@@ -432,6 +432,8 @@ impl<M: Mode> DerefMut for Scope<'_, '_, M> {
 impl<M: Mode> Drop for Scope<'_, '_, M> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.recorder.end(OpenSpan { ..self.span });
+        // SAFETY: the span is plain data, and this is its last use. Reading it whole, not by field,
+        // lets rust-gpu take the scope apart.
+        self.recorder.end(unsafe { core::ptr::read(&self.span) });
     }
 }

@@ -42,10 +42,10 @@ kernels! {
     #[cfg(not(any(target_arch = "spirv", devclock_level_zero)))]
     pong: threads(1) buffers(memory: u32 = 0) values(patience) => probe::pong;
 
-    demo: threads(32) buffers(spans: u32 = 0, image: u32 = 1) values(rows, interleave) => demo::mandelbrot;
-    reduce: threads(64) buffers(spans: u32 = 0, input: u32 = 1, sums: u32 = 2) values(count) => reduce::partial_sums;
+    mandelbrot: threads(32) buffers(spans: u32 = 0, image: u32 = 1) values(rows, interleave) => demo::mandelbrot;
+    partial_sums: threads(64) buffers(spans: u32 = 0, input: u32 = 1, sums: u32 = 2) values(count) => reduce::partial_sums;
     #[cfg(all(any(target_arch = "nvptx64", target_arch = "spirv"), not(devclock_level_zero)))]
-    matmul: threads(256) buffers(spans: u32 = 0, a: Quad = 1, b: Quad = 2, c: Quad = 3) values(size)
+    matmul_spans: threads(256) buffers(spans: u32 = 0, a: Quad = 1, b: Quad = 2, c: Quad = 3) values(size)
         shared(tiles: matmul::SHARED_QUADS) => matmul::with_spans;
     #[cfg(all(any(target_arch = "nvptx64", target_arch = "spirv"), not(devclock_level_zero)))]
     matmul_off: threads(256) buffers(spans: u32 = 0, a: Quad = 1, b: Quad = 2, c: Quad = 3) values(size)

@@ -39,9 +39,27 @@ impl<'a> SpanBuffer<'a> {
         self.origin = self.origin.wrapping_add(words);
     }
 
+    /// Reads the origin through a copied pointer, which keeps rust-gpu from turning the whole
+    /// recorder into one value. That value would carry the slice through loops, and Vulkan allows no
+    /// pointer there. spirv-opt removes the copy and splits the recorder by field instead.
+    #[inline(always)]
+    fn origin(&self) -> u32 {
+        let origin: u32;
+        // SAFETY: loads through a reference.
+        unsafe {
+            core::arch::asm!(
+                "%copy = OpCopyObject typeof{place} {place}",
+                "{origin} = OpLoad typeof{origin} %copy",
+                place = in(reg) &self.origin,
+                origin = out(reg) origin,
+            );
+        }
+        origin
+    }
+
     #[inline(always)]
     pub(super) unsafe fn get(&self, at: i32) -> u32 {
-        let index = self.origin.wrapping_add(at as u32) as usize;
+        let index = self.origin().wrapping_add(at as u32) as usize;
         if index < self.words.len() {
             self.words[index]
         } else {
@@ -51,7 +69,7 @@ impl<'a> SpanBuffer<'a> {
 
     #[inline(always)]
     pub(super) unsafe fn set(&mut self, at: i32, word: u32) {
-        let index = self.origin.wrapping_add(at as u32) as usize;
+        let index = self.origin().wrapping_add(at as u32) as usize;
         if index < self.words.len() {
             self.words[index] = word;
         }

@@ -30,7 +30,11 @@ fn time_work(device: &mut dyn Device, clocks: &probe::Clocks, rounds: u32) -> Ti
     device.wait(LIMIT).unwrap();
     let host = began.elapsed();
     let out = device.download::<u64>(&out).unwrap();
-    assert_eq!(out[4], u64::from(churn(1, rounds)), "the work was cut short");
+    assert_eq!(
+        out[4],
+        u64::from(churn(1, rounds)),
+        "the work was cut short"
+    );
     Timed {
         device_ticks: clocks.main().width.elapsed(out[0], out[1]).unwrap(),
         cycles: clocks.subgroup.width.elapsed(out[2], out[3]).unwrap(),
@@ -42,8 +46,14 @@ pub fn check_readings_never_go_back(device: &mut dyn Device) {
     let clocks = probe::quick(device).unwrap();
     let kernel = device.load(&samples::module(), "read_series").unwrap();
     let (blocks, count, rounds) = (8, 500_u32, 3_u32);
-    let out = device.upload(&vec![[0_u64; 2]; (blocks * count) as usize]).unwrap();
-    let args = [Arg::slice::<u32>(&out), Arg::value(&count), Arg::value(&rounds)];
+    let out = device
+        .upload(&vec![[0_u64; 2]; (blocks * count) as usize])
+        .unwrap();
+    let args = [
+        Arg::slice::<u32>(&out),
+        Arg::value(&count),
+        Arg::value(&rounds),
+    ];
     // SAFETY: these are the kernel's arguments.
     unsafe { device.launch(&kernel, Grid::linear(blocks, 32), &args) }.unwrap();
     let pairs = device.download::<[u64; 2]>(&out).unwrap();
@@ -51,7 +61,9 @@ pub fn check_readings_never_go_back(device: &mut dyn Device) {
         for (column, clock) in [clocks.main(), &clocks.subgroup].into_iter().enumerate() {
             // A step back looks like a step of more than half the counter's range.
             let half = 1 << (clock.width.bits() - 1);
-            let steps = block.windows(2).map(|two| clock.width.elapsed(two[0][column], two[1][column]));
+            let steps = block
+                .windows(2)
+                .map(|two| clock.width.elapsed(two[0][column], two[1][column]));
             let steps: Vec<u64> = steps.collect::<Result<_, _>>().unwrap();
             assert!(steps.iter().all(|&step| step < half), "a reading went back");
             assert!(steps.iter().sum::<u64>() > 0, "the clock stood still");
@@ -61,7 +73,10 @@ pub fn check_readings_never_go_back(device: &mut dyn Device) {
 
 /// The least time that `ticks` can stand for.
 fn at_least(clock: &ClockModel, ticks: u64) -> Duration {
-    let ns = clock.rate.to_ns(ticks.saturating_sub(clock.step_ticks)).unwrap();
+    let ns = clock
+        .rate
+        .to_ns(ticks.saturating_sub(clock.step_ticks))
+        .unwrap();
     // NTP may slew the host's clock by 500 ppm.
     let slack = (clock.uncertainty_ppb as f64 * 1e-9 + 500e-6).min(1.0);
     Duration::from_nanos(ns).mul_f64(1.0 - slack)
@@ -102,7 +117,10 @@ fn twice_the_work_takes_about_twice_the_ticks() {
             let ratio = |clock: usize| shortest[1][clock] as f64 / shortest[0][clock] as f64;
             run >= 4 && (0..2).all(|clock| (1.8..2.2).contains(&ratio(clock)))
         });
-        assert!(settled, "ticks for the work and for twice the work: {shortest:?}");
+        assert!(
+            settled,
+            "ticks for the work and for twice the work: {shortest:?}"
+        );
     });
 }
 

@@ -51,20 +51,38 @@ fn launches_queue_up_and_outlive_their_handles() {
 fn wrong_calls_are_errors_that_say_what_to_do() {
     on_every_device(|device| {
         invalid(device.load(&Module::new(), "time_work"), "Module::");
-        invalid(device.load(&samples::module(), "no_such_kernel"), "time_work");
+        invalid(
+            device.load(&samples::module(), "no_such_kernel"),
+            "time_work",
+        );
         let kernel = device.load(&samples::module(), "time_work").unwrap();
         let out = device.upload(&[0_u64; 5]).unwrap();
         let args = [Arg::slice::<u32>(&out), Arg::value(&1_u32)];
         let foreign = backend::Buffer::new(40, ());
         // SAFETY: each of these launches is refused.
         unsafe {
-            invalid(device.launch(&kernel, Grid::linear(0, 1), &args), "at least 1");
-            invalid(device.launch(&kernel, Grid::linear(1, 1 << 20), &args), "threads");
+            invalid(
+                device.launch(&kernel, Grid::linear(0, 1), &args),
+                "at least 1",
+            );
+            invalid(
+                device.launch(&kernel, Grid::linear(1, 1 << 20), &args),
+                "threads",
+            );
             let borrowed = [Arg::slice::<u32>(&foreign), args[1]];
-            invalid(device.launch(&kernel, Grid::linear(1, 1), &borrowed), "another device");
+            invalid(
+                device.launch(&kernel, Grid::linear(1, 1), &borrowed),
+                "another device",
+            );
             if matches!(device.info().id.backend, Backend::Cuda | Backend::Vulkan) {
-                invalid(device.launch(&kernel, Grid::linear(1, 1), &args[..1]), "arguments");
-                invalid(device.launch(&kernel, Grid::linear(1, 1), &args[1..]), "arguments");
+                invalid(
+                    device.launch(&kernel, Grid::linear(1, 1), &args[..1]),
+                    "arguments",
+                );
+                invalid(
+                    device.launch(&kernel, Grid::linear(1, 1), &args[1..]),
+                    "arguments",
+                );
             }
         }
         let absent = backend::open(DeviceId::new(device.info().id.backend, 99));
@@ -78,9 +96,14 @@ fn a_damaged_module_is_an_error() {
         if matches!(device.info().id.backend, Backend::Cuda | Backend::Vulkan) {
             let spirv = include_bytes!("../../host/artifacts/devclock_samples.vulkan.spv");
             for cut in [0, 3, 20, 400, 20_000] {
-                let module = Module::new().ptx(".version 7.0 nonsense").vulkan(&spirv[..cut]);
+                let module = Module::new()
+                    .ptx(".version 7.0 nonsense")
+                    .vulkan(&spirv[..cut]);
                 let outcome = device.load(&module, "time_work");
-                assert!(matches!(outcome, Err(DeviceError::Module(_))), "{outcome:?}");
+                assert!(
+                    matches!(outcome, Err(DeviceError::Module(_))),
+                    "{outcome:?}"
+                );
             }
         }
     });

@@ -4,4 +4,8 @@ mod cli_convert;
 mod cli_devices;
 mod probe;
 mod reports;
+mod conformance;
+mod conformance_launch;
 mod support;
+#[cfg(feature = "vulkan")]
+mod vulkan;

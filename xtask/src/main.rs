@@ -1,6 +1,10 @@
 //! The project's own commands: `cargo xtask --help`.
 
+mod bench;
 mod build_kernels;
+mod bundle;
+mod cargo;
+mod test;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -12,6 +16,9 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Command {
     BuildKernels(build_kernels::Args),
+    Test(test::Args),
+    Bench(bench::Args),
+    Bundle(bundle::Args),
 }
 
 /// The top of the checkout.
@@ -24,6 +31,9 @@ fn root() -> PathBuf {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::BuildKernels(args) => build_kernels::run(&args),
+        Command::Test(args) => test::run(&args),
+        Command::Bench(args) => bench::run(&args),
+        Command::Bundle(args) => bundle::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -10,6 +10,8 @@ use rspirv::spirv::{
 use crate::backend::DeviceError;
 use crate::backend::module::no_entry;
 
+const HEADER_WORDS: usize = 5;
+
 /// A kernel's interface.
 #[derive(Debug, PartialEq)]
 pub(super) struct Interface {
@@ -24,10 +26,16 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Module, DeviceError> {
     let not_spirv = |cause: &dyn std::fmt::Display| {
         DeviceError::Module(format!("it is not whole SPIR-V ({cause}); build it again"))
     };
-    if !bytes.len().is_multiple_of(4) {
-        return Err(not_spirv(&"its size is not a multiple of 4"));
+    let words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
+    // rspirv panics on an instruction that runs past the end, so walk them first.
+    let mut at = HEADER_WORDS;
+    while let Some(length @ 1..) = words.get(at).map(|word| word >> 16) {
+        at += length as usize;
     }
-    let module = rspirv::dr::load_bytes(bytes).map_err(|error| not_spirv(&error))?;
+    if at * 4 != bytes.len() {
+        return Err(not_spirv(&"it does not end with its last instruction"));
+    }
+    let module = rspirv::dr::load_words(words).map_err(|error| not_spirv(&error))?;
     let defined =
         |entry: &Instruction| id_at(entry, 1).is_some_and(|id| function(&module, id).is_some());
     if module.entry_points.is_empty() || !module.entry_points.iter().all(defined) {

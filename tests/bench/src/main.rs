@@ -1,0 +1,36 @@
+//! devclock beside its peers and targets, each comparison within one run.
+//!
+//! A missed target is printed, and does not fail the run. A wrong result does.
+
+mod cpu_read;
+mod support;
+
+use std::process::ExitCode;
+
+type Benchmark = (&'static str, fn() -> anyhow::Result<()>);
+
+const BENCHMARKS: &[Benchmark] = &[("cpu-read", cpu_read::run)];
+
+fn main() -> ExitCode {
+    let asked: Vec<String> = std::env::args().skip(1).collect();
+    let names = || BENCHMARKS.iter().map(|(name, _)| *name);
+    if let Some(unknown) = asked.iter().find(|word| names().all(|name| name != *word)) {
+        println!("{}", names().collect::<Vec<_>>().join("\n"));
+        if unknown == "list" {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("error: {unknown:?} is not one of these benchmarks");
+        return ExitCode::from(2);
+    }
+    let mut outcome = ExitCode::SUCCESS;
+    for (name, run) in BENCHMARKS {
+        if asked.is_empty() || asked.iter().any(|word| word == name) {
+            println!("\n== {name}");
+            if let Err(error) = run() {
+                println!("FAILED: {error:#}");
+                outcome = ExitCode::FAILURE;
+            }
+        }
+    }
+    outcome
+}

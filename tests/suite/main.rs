@@ -6,6 +6,7 @@ mod probe;
 mod reports;
 mod conformance;
 mod conformance_launch;
+mod probe;
 mod support;
 #[cfg(feature = "vulkan")]
 mod vulkan;

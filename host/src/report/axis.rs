@@ -62,6 +62,14 @@ impl Axis {
         stretch.at + since as f64 * self.scale
     }
 
+    /// The first time that is shown, from this one on.
+    pub fn next_shown(&self, ns: u64) -> u64 {
+        let next = self.stretches.partition_point(|s| s.time.end < ns);
+        self.stretches
+            .get(next)
+            .map_or(ns, |s| s.time.start.max(ns))
+    }
+
     /// The cells that an interval touches on an axis of `count` cells, each with the part it fills.
     #[inline]
     pub fn cells(&self, time: Range<u64>, count: usize) -> impl Iterator<Item = (usize, f64)> {

@@ -108,6 +108,10 @@ impl Picture<'_> {
         LEFT + self.axis.place(ns) * PLOT
     }
 
+    fn marks(&self) -> u64 {
+        self.summary.marks.iter().map(|name| name.count).sum()
+    }
+
     fn heading(&mut self) {
         let title = self.summary.title();
         let mut line = self.summary.headline();
@@ -152,12 +156,7 @@ impl Picture<'_> {
             palette::colour(LANE),
             11.0,
         ));
-        let marks = self
-            .summary
-            .marks
-            .iter()
-            .map(|name| name.count)
-            .sum::<u64>();
+        let marks = self.marks();
         if marks > MOST_MARKS as u64 {
             self.remarks
                 .push(format!("{} are not drawn.", counted(marks, "mark")));
@@ -197,7 +196,7 @@ impl Picture<'_> {
         for (label, bars) in [("host", host), ("launch", launches.collect())] {
             let (mut drawn, mut last) = (0, (f64::MIN, f64::MIN));
             for (start, end, name) in bars {
-                let (from, to) = (self.x(start), self.x(end));
+                let (from, to) = (self.x(self.axis.next_shown(start)), self.x(end));
                 let repeats = from < last.0 + 3.0 && to < last.1 + 3.0;
                 if to <= from || repeats {
                     continue;
@@ -235,12 +234,7 @@ impl Picture<'_> {
 
         let mut paths: [String; PAINTS] = Default::default();
         let mut instants = BTreeSet::new();
-        let marks = self
-            .summary
-            .marks
-            .iter()
-            .map(|name| name.count)
-            .sum::<u64>();
+        let marks = self.marks();
         let every = 14usize.div_ceil(pitch).next_power_of_two();
         let mut nth = 0;
         for (at, (row, runs)) in rows.iter().zip(runs).enumerate() {
@@ -280,6 +274,11 @@ impl Picture<'_> {
         }
         for (kind, colour, width) in [(false, INK, 1.0), (true, UNCLOSED, 3.0)] {
             let ticks = instants.iter().filter(|instant| instant.0 == kind);
+            if ticks.clone().nth(MOST_MARKS).is_some() {
+                self.remarks
+                    .push("Only some of the spans that never ended are drawn.".into());
+            }
+            let ticks = ticks.take(MOST_MARKS);
             let path: String = ticks
                 .map(|(_, y, x)| format!("M{x} {y}v{}", pitch - 1))
                 .collect();

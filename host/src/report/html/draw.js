@@ -113,6 +113,13 @@ function sideLabel(text, y) {
   context.fillText(text, plot.left - 8 - context.measureText(text).width, y);
 }
 
+function colourIn(pixels, owners, spanPixels, lanePixel) {
+  for (let at = 0; at < pixels.length; at++) {
+    const owner = owners[at];
+    pixels[at] = owner >= 0 ? spanPixels[owner] : owner === NOBODY ? 0 : lanePixel;
+  }
+}
+
 function drawRows() {
   owners.fill(NOBODY);
   const labels = [];
@@ -131,12 +138,7 @@ function drawRows() {
     const middle = (Math.max(0, yOf(at)) + Math.min(plot.height, yOf(at + 1))) / 2;
     if (at % every === 0) sideLabel(row.label, plot.top + middle);
   }
-  const pixels = new Uint32Array(image.data.buffer);
-  const lanePixel = pixelOf(theme.lane);
-  for (let at = 0; at < pixels.length; at++) {
-    const owner = owners[at];
-    pixels[at] = owner >= 0 ? spanPixels[owner] : owner === NOBODY ? 0 : lanePixel;
-  }
+  colourIn(new Uint32Array(image.data.buffer), owners, spanPixels, pixelOf(theme.lane));
   backing.getContext("2d").putImageData(image, 0, 0);
   context.imageSmoothingEnabled = false;
   context.drawImage(backing, plot.left, plot.top);
@@ -183,7 +185,7 @@ function drawCurves() {
   const floor = plot.top + plot.height + 10 + CURVE;
   data.curves.forEach(([name, top, steps], nth) => {
     context.beginPath();
-    context.moveTo(plot.left, floor);
+    if (!nth) context.moveTo(plot.left, floor);
     let at = stepAt(steps, view.from);
     for (let x = 0; x < plot.width; x++) {
       let value = at < 0 ? 0 : steps[at][1];
@@ -191,7 +193,7 @@ function drawCurves() {
       while (at + 1 < steps.length && steps[at + 1][0] < until) value = Math.max(value, steps[++at][1]);
       context.lineTo(plot.left + x, floor - (value / top) * CURVE);
     }
-    context.lineTo(plot.left + plot.width, floor);
+    if (!nth) context.lineTo(plot.left + plot.width, floor);
     [context.fillStyle, context.strokeStyle, context.lineWidth] = [theme.curve, theme.ink, 1.5];
     if (nth) context.stroke();
     else context.fill();

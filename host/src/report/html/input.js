@@ -147,10 +147,12 @@ $("launch").add(new Option("all launches"));
 for (const [number, name] of data.launches) $("launch").add(new Option(`launch ${number}: ${name}`));
 $("launch").onchange = () => show(data.launches[$("launch").selectedIndex - 1]?.slice(2) ?? data.whole);
 
+const timed = new Set(spans.name.filter((_, id) => spans.kind[id] === SPAN));
 const toggles = data.legend.map((name) => {
   const button = document.createElement("button");
   const swatch = document.createElement("i");
-  swatch.style.background = data.names[name].colour;
+  if (timed.has(name)) swatch.style.background = data.names[name].colour;
+  else swatch.className = "instant";
   button.append(swatch, data.names[name].text);
   button.onclick = () => filter((other) => (other === name ? !hidden[other] : hidden[other]));
   button.ondblclick = () => {

@@ -2,14 +2,22 @@
 //!
 //! A missed target is printed, and does not fail the run. A wrong result does.
 
+mod convert;
 mod cpu_read;
+mod link;
 mod support;
+mod time;
 
 use std::process::ExitCode;
 
 type Benchmark = (&'static str, fn() -> anyhow::Result<()>);
 
-const BENCHMARKS: &[Benchmark] = &[("cpu-read", cpu_read::run)];
+const BENCHMARKS: &[Benchmark] = &[
+    ("cpu-read", cpu_read::run),
+    ("convert", convert::run),
+    ("time", time::run),
+    ("link", link::run),
+];
 
 fn main() -> ExitCode {
     let asked: Vec<String> = std::env::args().skip(1).collect();

@@ -12,6 +12,9 @@ pub(super) struct Counter {
     pub step_ticks: Option<u64>,
     /// Whether a probe saw the rate on the device.
     pub probed: bool,
+    /// Whether a probe found that it follows the core clock.
+    #[serde(default)]
+    pub unsteady: bool,
 }
 
 impl From<&ClockModel> for Counter {
@@ -21,6 +24,7 @@ impl From<&ClockModel> for Counter {
             bits: Some(model.width),
             step_ticks: Some(model.step_ticks),
             probed: true,
+            unsteady: !model.steady,
         }
     }
 }
@@ -45,6 +49,8 @@ pub struct Calibration {
     pub(super) cycle_counter: Counter,
     pub(super) correlation: Option<Correlation>,
     pub(super) recorder_cost_ps: Option<u64>,
+    #[serde(default)]
+    pub(super) warnings: Vec<String>,
 }
 
 impl Calibration {
@@ -82,6 +88,7 @@ impl Calibration {
             cycle_counter: Counter::default(),
             correlation: None,
             recorder_cost_ps: None,
+            warnings: Vec::new(),
         }
     }
 

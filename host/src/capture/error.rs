@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::backend::DeviceError;
+use crate::probe::ProbeError;
 
 /// A failure that leaves nothing to decode. Partial damage is a [`Problem`](super::Problem) instead.
 #[derive(Debug, thiserror::Error)]
@@ -45,6 +46,9 @@ pub enum CaptureError {
     /// The device failed.
     #[error(transparent)]
     Device(#[from] DeviceError),
+    /// The device's clocks could not be measured.
+    #[error(transparent)]
+    Probe(#[from] ProbeError),
 }
 
 /// Refuses a `value` outside `least..=most`.

@@ -134,6 +134,18 @@ impl Layout {
         words
     }
 
+    /// As [`words`](Self::words), with an error where the host has no room.
+    pub(super) fn try_words(&self) -> Result<Vec<u32>, CaptureError> {
+        let mut words = bytemuck::try_zeroed_vec(self.word_count()).map_err(|()| {
+            CaptureError::Invalid(format!(
+                "the host has no room for a span buffer of {} MiB; use fewer lanes or a smaller capacity",
+                self.word_count() >> 18
+            ))
+        })?;
+        self.frame().for_each(|(at, word)| words[at] = word);
+        Ok(words)
+    }
+
     /// Makes a fresh buffer of memory that the program already has.
     ///
     /// # Errors

@@ -28,13 +28,18 @@ mod dump;
 mod error;
 mod file;
 mod layout;
+mod measure;
 mod problem;
+mod session;
 mod store;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub use calibration::Calibration;
 pub use error::CaptureError;
 pub use layout::Layout;
 pub use problem::{Problem, ProblemKind};
+pub use session::{LaunchBuffer, Session};
 pub use store::Capture;
 pub use trace::{HostSpan, Span, SpanKind, Total, Trace, TraceDevice, TraceLane, TraceLaunch};

@@ -13,7 +13,7 @@ use super::{Calibration, Layout, Problem};
 use crate::time::{Estimate, HostTimeline, raw_monotonic_ns};
 
 /// The most bytes in a name.
-const LONGEST_NAME: u64 = 1024;
+pub(super) const LONGEST_NAME: u64 = 1024;
 /// A trace's names have 16-bit indices, and it may add one for each id that has no name.
 const MOST_NAMES: u64 = (1 << 16) - wire::MAX_NAMES as u64;
 /// Captures whose host clocks started further apart than this are not of one machine and boot.

@@ -100,6 +100,8 @@ pub struct TraceDevice {
     pub lane_error_ns: Option<u64>,
     /// The most that a time can be off from the host's clock, where the two were correlated.
     pub host_error_ns: Option<u64>,
+    /// Where its calibration found the device to differ from its driver's word, a sentence each.
+    pub warnings: Vec<String>,
 }
 
 /// One launch of a kernel.

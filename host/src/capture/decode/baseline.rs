@@ -61,11 +61,13 @@ impl Baseline {
                 jury.truncate(JURY);
             }
         }
-        let mut slopes: Vec<Slope> = jury.iter().map(Self::slope).collect();
-        slopes.sort_unstable();
-        let median = *slopes.get(slopes.len() / 2)?;
-        let usual = |found: &Self| median.ns(found.cycles).abs_diff(found.ns) <= found.ns / 4;
-        let best = jury.iter().copied().find(usual).unwrap_or(jury[0]);
+        let votes = |found: &&Self| {
+            let slope = found.slope();
+            let slack = |juror: &Self| clocks.step_ns(tick).saturating_add(juror.ns / 4);
+            jury.iter().filter(|juror| juror.allows(slope, slack(juror))).count()
+        };
+        // Of equals this takes the last, so the longest.
+        let best = *jury.iter().rev().max_by_key(votes)?;
 
         if best.lane.unit.is_none() {
             return Some(best);

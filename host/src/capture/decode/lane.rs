@@ -52,6 +52,10 @@ impl Lanes<'_> {
             Ok(header) => header,
             Err(word) => return self.note(Finding::LaneHeader, 1, index, at(word)),
         };
+        let anchors = header.anchors.min(layout.anchors) as usize;
+        if header.last.is_some() && anchors != pieces[0].anchors.len() {
+            return self.note(Finding::LaneHeader, 1, index, at(wire::LANE_ANCHORS));
+        }
         let slots = || pieces.iter().flat_map(|piece| piece.records);
         let stored = || slots().filter(|slot| **slot != [0; 4]).count() as u64;
         let Some(frame) = self.frame else {

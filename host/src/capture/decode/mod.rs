@@ -81,6 +81,7 @@ impl<'a> Device<'a> {
             aligned,
             lane_error_ns: aligned.then_some(0),
             host_error_ns: aligned.then_some(0),
+            warnings: calibration.warnings.clone(),
         }
     }
 }

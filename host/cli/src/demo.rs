@@ -1,0 +1,95 @@
+//! `devclock demo`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::ensure;
+use devclock_host::backend::{Arg, Buffer, Device, Grid, Kernel};
+use devclock_host::capture::{Layout, Session};
+use devclock_samples::demo::{ROWS_PER_BLOCK, SPANS_PER_ROW, WIDTH, names, pixel};
+
+use crate::select::DeviceOption;
+use crate::{report, ui};
+
+/// A larger demo takes several launches, so that each suits every device's limits.
+const ROWS_PER_LAUNCH: u32 = 16_384 * ROWS_PER_BLOCK;
+const SPANS_PER_LANE: u32 = ROWS_PER_BLOCK * SPANS_PER_ROW;
+/// So many rows of the image are drawn again on the host.
+const CHECKED_ROWS: u32 = 64;
+const LIMIT: Duration = Duration::from_secs(300);
+
+/// Record spans in a kernel with uneven blocks, and print the report
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    device: DeviceOption,
+    /// About how many spans to record
+    #[arg(long, value_name = "N", default_value = "24000", value_parser = spans)]
+    spans: u32,
+    /// The most spans that a lane keeps [default: all]
+    #[arg(long, value_name = "N", value_parser = devclock_host::time::parse_ticks)]
+    capacity: Option<u64>,
+    /// Save the capture, for `report`, `export` and `diff`
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn spans(text: &str) -> Result<u32, &'static str> {
+    match devclock_host::time::parse_ticks(text) {
+        Ok(spans @ 1..=100_000_000) => Ok(spans as u32),
+        _ => Err("give a whole number from 1 to 100000000"),
+    }
+}
+
+pub fn run(args: &Args) -> anyhow::Result<()> {
+    let mut device = args.device.open()?;
+    let kernel = device.load(&devclock_host::samples::module(), "mandelbrot")?;
+    let capacity = args.capacity.unwrap_or(u64::MAX).min(SPANS_PER_LANE.into()) as u32;
+    let rows = args.spans.div_ceil(SPANS_PER_ROW);
+    let launches = rows.div_ceil(ROWS_PER_LAUNCH);
+    let image = device.upload(&vec![0_u32; (rows.div_ceil(launches) * WIDTH) as usize])?;
+    warm_up(device.as_mut(), &kernel, &image)?;
+
+    let mut session = Session::new(device.as_mut())?;
+    let share = |launch: u32| (rows + launch) / launches;
+    for rows in (0..launches).map(share) {
+        let blocks = rows.div_ceil(ROWS_PER_BLOCK);
+        let layout = Layout::new(blocks, capacity)?.with_anchors(0)?;
+        let spans = session.buffer(layout, names::ALL)?;
+        let values = [spans.arg(), Arg::slice::<u32>(&image), Arg::value(&rows), Arg::value(&0_u32)];
+        session.host_span("draw", |session| {
+            // SAFETY: these are the kernel's arguments, and each thread has pixels of its own.
+            unsafe { session.launch(&kernel, Grid::linear(blocks, WIDTH), &values, &spans)? };
+            session.wait(LIMIT)
+        })?;
+    }
+    let capture = session.finish(LIMIT);
+    check(&device.download(&image)?, share(launches - 1))?;
+
+    let saved = args.output.as_ref().map(|path| capture.save(path)).transpose();
+    let trace = capture.decode();
+    trace.devices.iter().flat_map(|device| &device.warnings).for_each(ui::warn);
+    let printed = report::print(&trace, args.json);
+    saved?;
+    printed
+}
+
+/// Some drivers compile a kernel at its first launch.
+fn warm_up(device: &mut dyn Device, kernel: &Kernel, image: &Buffer) -> anyhow::Result<()> {
+    let spans = device.upload(&Layout::new(1, 0)?.words())?;
+    let values = [Arg::slice::<u32>(&spans), Arg::slice::<u32>(image), Arg::value(&1_u32), Arg::value(&0_u32)];
+    // SAFETY: these are the kernel's arguments, and the image has a row.
+    unsafe { device.launch(kernel, Grid::linear(1, WIDTH), &values)? };
+    Ok(device.wait(LIMIT)?)
+}
+
+fn check(image: &[u32], rows: u32) -> anyhow::Result<()> {
+    for row in (0..rows).step_by(rows.div_ceil(CHECKED_ROWS) as usize) {
+        let right = |column| image[(row * WIDTH + column) as usize] == pixel(column, row, rows);
+        ensure!((0..WIDTH).all(right), "the device drew row {row} wrongly, so its times mean nothing");
+    }
+    Ok(())
+}

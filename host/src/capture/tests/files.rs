@@ -1,0 +1,171 @@
+//! Capture files and raw dumps: whole, cut and damaged.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+
+const CAPTURE_V1: &[u8] = include_bytes!("capture-v1.dcap");
+const DUMP_V1: &[u8] = include_bytes!("dump-v1.bin");
+
+fn bytes(capture: &Capture) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    capture.write(&mut bytes).unwrap();
+    bytes
+}
+
+fn decode(bytes: &[u8]) -> Trace {
+    checked(&Capture::from_bytes(bytes).unwrap())
+}
+
+fn error(bytes: &[u8]) -> String {
+    Capture::from_bytes(bytes).unwrap_err().to_string()
+}
+
+/// 3 lanes of 3,000 spans: several chunks to a lane.
+fn large() -> Capture {
+    let mut buffer = Written::new(8, 5_000);
+    (0..3).for_each(|lane| buffer.gpu_lane(2 * lane, 0, 0, &numbered(3_000)));
+    buffer.capture(gpu())
+}
+
+#[test]
+fn the_fixture_of_each_version_still_opens() {
+    let trace = decode(CAPTURE_V1);
+    assert_eq!(edges(&trace)[..3], [(10_000, 10_500), (10_100, 10_200), (10_300, 10_300)]);
+    assert_eq!((trace.spans[1].payload(), trace.spans[2].kind), (Some(7), SpanKind::Mark));
+    assert_eq!((trace.totals[0].total_ns, &*trace.host_spans[0].name), (600, "host"));
+    assert_eq!((&*trace.devices[0].name, trace.devices[0].recorder_cost_ps), ("GPU", Some(4_000)));
+    assert!(trace.devices[0].host_error_ns.unwrap() < 2_000 && trace.epoch_unix_ns.is_some());
+    assert_eq!(problems(&trace), [(ProblemKind::Dropped, 2)]);
+
+    let trace = decode(DUMP_V1);
+    assert_eq!(edges(&trace)[..3], [(0, 500), (100, 200), (300, 300)]);
+    assert_eq!(trace.names, NAMES);
+    assert_eq!((&*trace.launches[0].name, trace.devices[0].compute_units), ("kernel", Some(132)));
+}
+
+#[test]
+fn only_used_slots_are_stored_and_all_come_back() {
+    let (capture, folder) = (large(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("run.dcap");
+    capture.save(&path).unwrap();
+    assert!(path.metadata().unwrap().len() < 9_000 * 16 * 102 / 100 + 1_500);
+    assert_eq!(checked(&Capture::open(&path).unwrap()), capture.decode());
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn saving_replaces_a_file_whole_and_follows_a_link() {
+    use std::io::Read;
+    let folder = tempfile::tempdir().unwrap();
+    let [path, link] = ["run.dcap", "link.dcap"].map(|name| folder.path().join(name));
+    std::fs::write(&path, "old").unwrap();
+    std::os::unix::fs::symlink(&path, &link).unwrap();
+    let (mut reader, mut old) = (std::fs::File::open(&path).unwrap(), String::new());
+    large().save(&link).unwrap();
+    reader.read_to_string(&mut old).unwrap();
+    assert!(old == "old" && link.is_symlink() && Capture::open(&path).is_ok());
+    let error = large().save(folder.path().join("missing/run.dcap")).unwrap_err();
+    assert!(error.to_string().contains("missing/run.dcap"));
+}
+
+#[test]
+fn a_cut_file_gives_its_whole_chunks_and_counts_the_rest() {
+    let whole = bytes(&large());
+    for length in (1_000..whole.len()).step_by(7_001) {
+        let trace = decode(&whole[..length]);
+        assert_eq!(trace.problems[0].kind, ProblemKind::FileDamaged);
+        assert_eq!(trace.spans.len() as u64 + trace.problems[0].count, 9_000);
+        assert!(trace.spans.len() + 2_200 > length / 16);
+    }
+}
+
+#[test]
+fn a_flipped_bit_is_always_noticed_and_costs_one_chunk() {
+    let whole = bytes(&large());
+    for at in (0..whole.len()).filter(|at| *at < 48 || at % 1_999 == 0) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 0x10;
+        let trace = decode(&damaged);
+        assert_eq!(trace.problems[0].kind, ProblemKind::FileDamaged, "byte {at}");
+        assert!(trace.spans.len() >= 9_000 - 2_048, "byte {at}");
+        assert!(trace.spans.iter().all(|span| span.duration_ns() == 50));
+    }
+}
+
+#[test]
+fn a_loss_is_remembered_when_the_rest_is_saved() {
+    let cut = Capture::from_bytes(&bytes(&large())[..50_000]).unwrap();
+    assert_eq!(decode(&bytes(&cut)), cut.decode());
+}
+
+#[test]
+fn empty_foreign_and_newer_files_are_named() {
+    assert_eq!(error(b""), "the file is empty");
+    assert!(error(b"{\"traceEvents\": []}").contains("not a devclock capture"));
+    assert!(error(&CAPTURE_V1[..40]).contains("cut or damaged"));
+    let newer = [b"DCLKCAPT", &2_u32.to_le_bytes()[..], &(!2_u32).to_le_bytes()].concat();
+    assert!(error(&newer).contains("version 2 and this devclock reads up to 1"));
+    assert!(error(&[b"DCLKDUMP", &9_u32.to_le_bytes()[..]].concat()).contains("version 9"));
+    assert!(Capture::open("no/such.dcap").unwrap_err().to_string().contains("no/such.dcap"));
+}
+
+#[test]
+fn dumps_concatenate_and_a_cut_one_gives_its_whole_lanes() {
+    let twice = [DUMP_V1, DUMP_V1].concat();
+    let trace = decode(&twice);
+    assert_eq!((trace.devices.len(), trace.launches.len(), trace.lanes.len()), (1, 2, 6));
+    let trace = decode(&twice[..twice.len() - 100]);
+    assert_eq!((trace.lanes.len(), problems(&trace)[0]), (5, (ProblemKind::FileDamaged, 1)));
+    let trace = decode(&twice[..DUMP_V1.len() + 50]);
+    assert_eq!((trace.lanes.len(), trace.problems[0].kind), (3, ProblemKind::FileDamaged));
+}
+
+#[test]
+fn sizes_in_a_dump_are_checked_before_they_are_believed() {
+    let with = |offset: usize, value: u32| [&DUMP_V1[..offset], &value.to_le_bytes(), &DUMP_V1[offset + 4..]].concat();
+    assert!(error(&with(24, u32::MAX)).contains("lanes"));
+    assert!(error(&with(36, 100_000)).contains("names"));
+    assert!(error(&with(40, u32::MAX - 3)).contains("cut within its names"));
+    assert_eq!(decode(&with(24, 1 << 24)).problems[0].count, (1 << 24) - 3);
+}
+
+#[test]
+fn limits_on_names_are_refused_and_lose_nothing() {
+    let (mut capture, buffer) = (large(), Written::new(1, 1));
+    let mut add = |names: Vec<String>| capture.add("kernel", &names, buffer.layout, &buffer.words);
+    assert!(add(vec!["x".repeat(1_025)]).is_err() && add(vec![String::new(); 8_193]).is_err());
+    let mut lists = (0..7).map(|list| add((0..8_192).map(|id| format!("{list} {id}")).collect()));
+    assert_eq!(lists.position(|added| added.is_err()), Some(6));
+    assert_eq!(checked(&capture).spans.len(), 9_000);
+}
+
+include!("reseal.rs");
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), cases: 4_000, ..Config::default() })]
+
+    #[test]
+    fn mutated_files_keep_every_promise(
+        file in prop::sample::select(vec![CAPTURE_V1, DUMP_V1]),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![any::<u8>(), b'0'..=b'9', Just(0), Just(255)], 1_usize..9), 1..5),
+        cut in prop::option::weighted(0.1, any::<prop::sample::Index>()),
+    ) {
+        let mut file = file.to_vec();
+        for (at, byte, run) in edits {
+            let at = at.index(file.len());
+            file[at..].iter_mut().take(run).for_each(|old| *old = byte);
+        }
+        file.truncate(cut.map_or(file.len(), |cut| cut.index(file.len())));
+        reseal(&mut file);
+        if let Ok(capture) = Capture::from_bytes(&file) {
+            let mut trace = checked(&capture);
+            prop_assert_eq!(&decode(&bytes(&capture)), &trace);
+            trace.subtract_recorder_cost();
+            assert_promises(&trace);
+        }
+    }
+}
+

@@ -9,8 +9,15 @@ fn the_demo_records_the_same_spans_on_every_device_and_saves_them() {
     let path = folder.path().join("demo.dcap");
     on_every_device(|device| {
         let id = device.info().id.to_string();
-        let report = json(devclock().args(["demo", "--json", "--spans", "960", "--device", &id, "-o"]).arg(&path));
-        assert_eq!((&report["recorded"], &report["dropped"]), (&960.into(), &0.into()));
+        let report = json(
+            devclock()
+                .args(["demo", "--json", "--spans", "960", "--device", &id, "-o"])
+                .arg(&path),
+        );
+        assert_eq!(
+            (&report["recorded"], &report["dropped"]),
+            (&960.into(), &0.into())
+        );
         assert_eq!(report["problems"], serde_json::json!([]));
         let trace = Capture::open(&path).unwrap().decode();
         assert_eq!((trace.spans.len(), trace.lanes.len()), (960, 20));
@@ -24,22 +31,46 @@ fn the_demo_records_the_same_spans_on_every_device_and_saves_them() {
 #[test]
 fn a_small_capacity_drops_exactly_the_rest() {
     let cpu = backend::DeviceId::CPU.to_string();
-    let report = json(devclock().args(["demo", "--json", "--device", &cpu, "--spans", "480", "--capacity", "10"]));
-    assert_eq!((&report["recorded"], &report["dropped"]), (&100.into(), &380.into()));
-    assert_eq!(report["problems"][0]["kind"], "dropped");
+    let report = json(devclock().args([
+        "demo",
+        "--json",
+        "--device",
+        &cpu,
+        "--spans",
+        "480",
+        "--capacity",
+        "10",
+    ]));
+    assert_eq!(
+        (&report["recorded"], &report["dropped"]),
+        (&100.into(), &380.into())
+    );
+    let problems = report["problems"].to_string();
+    assert!(problems.contains("380 records dropped"), "{problems}");
 }
 
 #[test]
 fn a_wrong_count_is_a_wrong_call() {
     for spans in ["0", "many", "1e12"] {
-        let output = devclock().args(["demo", "--spans", spans]).output().unwrap();
+        let output = devclock()
+            .args(["demo", "--spans", spans])
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(2), "{spans}");
     }
 }
 
 #[test]
 fn a_file_that_cannot_be_written_fails_and_the_report_still_comes() {
-    let arguments = ["demo", "--device", "cpu", "--spans", "3", "-o", "no/such/folder/x.dcap"];
+    let arguments = [
+        "demo",
+        "--device",
+        "cpu",
+        "--spans",
+        "3",
+        "-o",
+        "no/such/folder/x.dcap",
+    ];
     let output = devclock().args(arguments).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write no/such/folder/x.dcap"));

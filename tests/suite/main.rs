@@ -1,12 +1,13 @@
 //! Tests across crates and devices. `cargo xtask test` builds the CLI and runs them.
 
 mod cli_convert;
+mod cli_demo;
 mod cli_devices;
-mod probe;
-mod reports;
 mod conformance;
 mod conformance_launch;
+mod conformance_spans;
 mod probe;
+mod reports;
 mod support;
 #[cfg(feature = "vulkan")]
 mod vulkan;

@@ -59,7 +59,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         let blocks = rows.div_ceil(ROWS_PER_BLOCK);
         let layout = Layout::new(blocks, capacity)?.with_anchors(0)?;
         let spans = session.buffer(layout, names::ALL)?;
-        let values = [spans.arg(), Arg::slice::<u32>(&image), Arg::value(&rows), Arg::value(&0_u32)];
+        let values = [
+            spans.arg(),
+            Arg::slice::<u32>(&image),
+            Arg::value(&rows),
+            Arg::value(&0_u32),
+        ];
         session.host_span("draw", |session| {
             // SAFETY: these are the kernel's arguments, and each thread has pixels of its own.
             unsafe { session.launch(&kernel, Grid::linear(blocks, WIDTH), &values, &spans)? };
@@ -69,9 +74,17 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let capture = session.finish(LIMIT);
     check(&device.download(&image)?, share(launches - 1))?;
 
-    let saved = args.output.as_ref().map(|path| capture.save(path)).transpose();
+    let saved = args
+        .output
+        .as_ref()
+        .map(|path| capture.save(path))
+        .transpose();
     let trace = capture.decode();
-    trace.devices.iter().flat_map(|device| &device.warnings).for_each(ui::warn);
+    trace
+        .devices
+        .iter()
+        .flat_map(|device| &device.warnings)
+        .for_each(ui::warn);
     let printed = report::print(&trace, args.json);
     saved?;
     printed
@@ -80,7 +93,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 /// Some drivers compile a kernel at its first launch.
 fn warm_up(device: &mut dyn Device, kernel: &Kernel, image: &Buffer) -> anyhow::Result<()> {
     let spans = device.upload(&Layout::new(1, 0)?.words())?;
-    let values = [Arg::slice::<u32>(&spans), Arg::slice::<u32>(image), Arg::value(&1_u32), Arg::value(&0_u32)];
+    let values = [
+        Arg::slice::<u32>(&spans),
+        Arg::slice::<u32>(image),
+        Arg::value(&1_u32),
+        Arg::value(&0_u32),
+    ];
     // SAFETY: these are the kernel's arguments, and the image has a row.
     unsafe { device.launch(kernel, Grid::linear(1, WIDTH), &values)? };
     Ok(device.wait(LIMIT)?)
@@ -89,7 +107,10 @@ fn warm_up(device: &mut dyn Device, kernel: &Kernel, image: &Buffer) -> anyhow::
 fn check(image: &[u32], rows: u32) -> anyhow::Result<()> {
     for row in (0..rows).step_by(rows.div_ceil(CHECKED_ROWS) as usize) {
         let right = |column| image[(row * WIDTH + column) as usize] == pixel(column, row, rows);
-        ensure!((0..WIDTH).all(right), "the device drew row {row} wrongly, so its times mean nothing");
+        ensure!(
+            (0..WIDTH).all(right),
+            "the device drew row {row} wrongly, so its times mean nothing"
+        );
     }
     Ok(())
 }

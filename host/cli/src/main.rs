@@ -2,6 +2,7 @@
 
 mod build_kernels;
 mod convert;
+mod demo;
 mod devices;
 mod diff;
 mod export;
@@ -28,6 +29,7 @@ enum Command {
     Report(report::Args),
     Export(export::Args),
     Diff(diff::Args),
+    Demo(demo::Args),
     BuildKernels(build_kernels::Args),
 }
 
@@ -40,6 +42,7 @@ fn main() -> ExitCode {
         Command::Report(args) => report::run(&args),
         Command::Export(args) => export::run(&args),
         Command::Diff(args) => diff::run(&args),
+        Command::Demo(args) => demo::run(&args),
         Command::BuildKernels(args) => build_kernels::run(&args),
     })
 }

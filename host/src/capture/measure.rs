@@ -23,7 +23,9 @@ impl Calibration {
 }
 
 /// The calibration, and where kernels share a clock, the link for further syncs.
-pub(super) fn calibrate(device: &mut dyn Device) -> Result<(Calibration, Option<Link>), CaptureError> {
+pub(super) fn calibrate(
+    device: &mut dyn Device,
+) -> Result<(Calibration, Option<Link>), CaptureError> {
     let (info, clocks) = (device.info().clone(), probe::quick(device)?);
     let software = if info.software { " [software]" } else { "" };
     let name = format!("{}{software}", info.name);
@@ -32,16 +34,24 @@ pub(super) fn calibrate(device: &mut dyn Device) -> Result<(Calibration, Option<
     calibration.warnings.clone_from(&clocks.warnings);
     match recorder_cost_ps(device, &calibration) {
         Ok(cost) => calibration.recorder_cost_ps = cost,
-        Err(error) => (calibration.warnings).push(format!("the recorder's cost is unknown: {error}")),
+        Err(error) => {
+            (calibration.warnings).push(format!("the recorder's cost is unknown: {error}"))
+        }
     }
-    let link = calibration.device_clock.map(|_| Link::new(device, &clocks)).transpose()?;
+    let link = calibration
+        .device_clock
+        .map(|_| Link::new(device, &clocks))
+        .transpose()?;
     calibration.correlation = link.as_ref().map(|link| link.correlation().clone());
     Ok((calibration, link))
 }
 
 /// What an empty span reads in the default mode: the mean of the middle half, as single readings
 /// are whole nanoseconds and a few are interrupted.
-fn recorder_cost_ps(device: &mut dyn Device, calibration: &Calibration) -> Result<Option<u64>, CaptureError> {
+fn recorder_cost_ps(
+    device: &mut dyn Device,
+    calibration: &Calibration,
+) -> Result<Option<u64>, CaptureError> {
     let kernel = device.load(&crate::samples::module(), "spans_empty")?;
     let layout = Layout::new(1, EMPTY_SPANS)?;
     let buffer = device.upload(&layout.words())?;
@@ -49,8 +59,18 @@ fn recorder_cost_ps(device: &mut dyn Device, calibration: &Calibration) -> Resul
     // SAFETY: the kernel takes a span buffer and a count, and the recorder stays inside the buffer.
     unsafe { device.launch(&kernel, Grid::linear(1, 1), &args)? };
     let mut capture = Capture::new(calibration.clone());
-    capture.add(kernel.name(), names::ALL, layout, &device.download(&buffer)?)?;
-    let mut durations: Vec<u64> = capture.decode().spans.iter().map(|span| span.duration_ns()).collect();
+    capture.add(
+        kernel.name(),
+        names::ALL,
+        layout,
+        &device.download(&buffer)?,
+    )?;
+    let mut durations: Vec<u64> = capture
+        .decode()
+        .spans
+        .iter()
+        .map(|span| span.duration_ns())
+        .collect();
     durations.sort_unstable();
     let middle = &durations[durations.len() / 4..durations.len() * 3 / 4];
     Ok((middle.iter().sum::<u64>() * 1000).checked_div(middle.len() as u64))

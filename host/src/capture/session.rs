@@ -113,8 +113,14 @@ impl<'a> Session<'a> {
     /// # Errors
     ///
     /// The device has no room, or the names pass a limit.
-    pub fn buffer(&mut self, layout: Layout, names: &[impl AsRef<str>]) -> Result<LaunchBuffer, CaptureError> {
-        self.make(layout, names, |device, layout| Ok(device.upload(&layout.try_words()?)?))
+    pub fn buffer(
+        &mut self,
+        layout: Layout,
+        names: &[impl AsRef<str>],
+    ) -> Result<LaunchBuffer, CaptureError> {
+        self.make(layout, names, |device, layout| {
+            Ok(device.upload(&layout.try_words()?)?)
+        })
     }
 
     /// Makes a span buffer in mapped host memory. It is slower to write, and can still be read after
@@ -123,12 +129,18 @@ impl<'a> Session<'a> {
     /// # Errors
     ///
     /// As [`buffer`](Self::buffer), or the back end has no mapped memory.
-    pub fn mapped_buffer(&mut self, layout: Layout, names: &[impl AsRef<str>]) -> Result<LaunchBuffer, CaptureError> {
+    pub fn mapped_buffer(
+        &mut self,
+        layout: Layout,
+        names: &[impl AsRef<str>],
+    ) -> Result<LaunchBuffer, CaptureError> {
         let mut memory = None;
         let mut buffer = self.make(layout, names, |device, layout| {
             let id = device.info().id;
             let mapped = device.map(layout.word_count())?.ok_or_else(|| {
-                DeviceError::Unsupported(format!("{id} has no mapped memory; use `Session::buffer`"))
+                DeviceError::Unsupported(format!(
+                    "{id} has no mapped memory; use `Session::buffer`"
+                ))
             })?;
             for (at, word) in layout.frame() {
                 mapped.words()[at].store(word, Ordering::Release);
@@ -147,7 +159,11 @@ impl<'a> Session<'a> {
     ) -> Result<LaunchBuffer, CaptureError> {
         let names: Vec<String> = names.iter().map(|name| name.as_ref().into()).collect();
         self.capture.admit_names(&names)?;
-        let bits = self.calibration().cycle_counter.bits.map_or(64, Width::bits);
+        let bits = self
+            .calibration()
+            .cycle_counter
+            .bits
+            .map_or(64, Width::bits);
         let layout = layout.with_cycle_bits(bits.min(layout.cycle_bits))?;
         Ok(LaunchBuffer {
             buffer: allocate(self.device, layout)?,
@@ -204,7 +220,11 @@ impl<'a> Session<'a> {
         let result = work(self);
         let end = raw_monotonic_ns();
         let fits = |&(at, letter): &(usize, char)| at + letter.len_utf8() <= LONGEST_NAME as usize;
-        let name = name.char_indices().take_while(fits).map(|(_, letter)| letter).collect();
+        let name = name
+            .char_indices()
+            .take_while(fits)
+            .map(|(_, letter)| letter)
+            .collect();
         self.capture.host_spans.push((name, start, end));
         result
     }
@@ -248,7 +268,11 @@ impl<'a> Session<'a> {
         match &outcome {
             Ok(()) => {
                 let now = Some(raw_monotonic_ns());
-                let running = self.pending.iter_mut().rev().take_while(|launch| launch.complete_ns.is_none());
+                let running = self
+                    .pending
+                    .iter_mut()
+                    .rev()
+                    .take_while(|launch| launch.complete_ns.is_none());
                 running.for_each(|launch| launch.complete_ns = now);
             }
             Err(DeviceError::Timeout(_)) => {}
@@ -259,10 +283,15 @@ impl<'a> Session<'a> {
 
     fn poll(&mut self) {
         let calibration = self.calibration();
-        let clock = calibration.device_clock.unwrap_or(calibration.cycle_counter);
+        let clock = calibration
+            .device_clock
+            .unwrap_or(calibration.cycle_counter);
         let narrow = clock.bits.is_some_and(|width| width.bits() < NARROW_BITS);
         // A fault is kept for `finish`, and a device that is still busy is no news.
-        if narrow && self.settle(Duration::ZERO).is_ok() && raw_monotonic_ns() - self.synced_ns >= 10 * SYNC_GAP_NS {
+        if narrow
+            && self.settle(Duration::ZERO).is_ok()
+            && raw_monotonic_ns() - self.synced_ns >= 10 * SYNC_GAP_NS
+        {
             self.sync();
         }
     }
@@ -278,8 +307,15 @@ impl<'a> Session<'a> {
         let (mut lost, mut cause) = (0, None);
         for launch in std::mem::take(&mut self.pending) {
             let words = match &launch.mapped {
-                Some(mapped) => Ok(mapped.words().iter().map(|word| word.load(Ordering::Acquire)).collect()),
-                None if idle => self.device.download::<u32>(&launch.buffer).map_err(|error| error.to_string()),
+                Some(mapped) => Ok(mapped
+                    .words()
+                    .iter()
+                    .map(|word| word.load(Ordering::Acquire))
+                    .collect()),
+                None if idle => self
+                    .device
+                    .download::<u32>(&launch.buffer)
+                    .map_err(|error| error.to_string()),
                 None => Err("only `Session::mapped_buffer` is readable after a failure".into()),
             };
             let new = NewLaunch {
@@ -290,14 +326,21 @@ impl<'a> Session<'a> {
                 submit_ns: Some(launch.submit_ns),
                 complete_ns: launch.complete_ns,
             };
-            let added = words.and_then(|words: Vec<u32>| self.capture.push(new, &words).map_err(|error| error.to_string()));
+            let added = words.and_then(|words: Vec<u32>| {
+                self.capture
+                    .push(new, &words)
+                    .map_err(|error| error.to_string())
+            });
             if let Err(error) = added {
                 lost += 1;
                 cause.get_or_insert(error);
             }
         }
         if let Some(cause) = cause {
-            self.lose(lost, format!("the spans of {} are lost: {cause}", counted(lost, "launch")));
+            self.lose(
+                lost,
+                format!("the spans of {} are lost: {cause}", counted(lost, "launch")),
+            );
         }
     }
 

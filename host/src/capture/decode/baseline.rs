@@ -64,7 +64,9 @@ impl Baseline {
         let votes = |found: &&Self| {
             let slope = found.slope();
             let slack = |juror: &Self| clocks.step_ns(tick).saturating_add(juror.ns / 4);
-            jury.iter().filter(|juror| juror.allows(slope, slack(juror))).count()
+            jury.iter()
+                .filter(|juror| juror.allows(slope, slack(juror)))
+                .count()
         };
         // Of equals this takes the last, so the longest.
         let best = *jury.iter().rev().max_by_key(votes)?;

@@ -213,8 +213,10 @@ impl Clocks {
             }
             Timing::OneCounter => format!("the device clock at {about}{rate}"),
             Timing::Unaligned if self.cycle_counter.unsteady => {
- format!("each lane's own cycles, taken at the {rate} of the core clock when it was probed")
-}
+                format!(
+                    "each lane's own cycles, taken at the {rate} of the core clock when it was probed"
+                )
+            }
             Timing::Unaligned => format!("each lane's own cycle counter at {about}{rate}"),
         }
     }

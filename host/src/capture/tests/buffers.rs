@@ -20,7 +20,10 @@ fn an_overflow_is_counted_exactly_and_a_full_lane_is_no_problem() {
         buffer.gpu_lane(1, mode, 0, &numbered(100));
         let trace = buffer.decode(gpu());
         assert_eq!(problems(&trace), [(ProblemKind::Dropped, 36)]);
-        assert_eq!((trace.problems[0].lane, trace.lanes[1].dropped), (Some(1), 36));
+        assert_eq!(
+            (trace.problems[0].lane, trace.lanes[1].dropped),
+            (Some(1), 36)
+        );
         assert_eq!(payloads(&trace, 1), Vec::from_iter(kept));
         assert_eq!([0, 2].map(|lane| payloads(&trace, lane).len()), [64, 64]);
     }
@@ -35,7 +38,10 @@ fn two_floats_anywhere_are_reported_and_give_no_false_duration() {
         buffer.words[at..at + 2].fill(f32::MAX.to_bits());
         let trace = buffer.decode(gpu());
         assert!(!trace.problems.is_empty(), "word {at}");
-        assert!(trace.spans.iter().all(|span| span.duration_ns() == 50), "word {at}");
+        assert!(
+            trace.spans.iter().all(|span| span.duration_ns() == 50),
+            "word {at}"
+        );
         assert!(trace.spans.len() >= 5, "word {at}");
         if at == 0 {
             assert_eq!(problems(&trace), [(ProblemKind::Damaged, 2)]);
@@ -50,13 +56,24 @@ fn an_unfinished_lane_keeps_what_it_stored_and_names_its_open_span() {
     buffer.gpu_lane(0, wire::MODE_EAGER, 0, &[]);
     let open = (wire::KIND_OPEN, 1, 400, 400, None);
     buffer.gpu_lane(1, wire::MODE_EAGER, 0, &[span(0, 0, 200), open]);
-    (8..12).chain(14..16).for_each(|word| buffer.set(1, word, 0));
+    (8..12)
+        .chain(14..16)
+        .for_each(|word| buffer.set(1, word, 0));
     let trace = buffer.decode(gpu());
-    assert_eq!(problems(&trace), [(ProblemKind::UnfinishedLane, 1), (ProblemKind::UnclosedSpan, 1)]);
+    assert_eq!(
+        problems(&trace),
+        [
+            (ProblemKind::UnfinishedLane, 1),
+            (ProblemKind::UnclosedSpan, 1)
+        ]
+    );
     assert!(trace.problems[0].message.starts_with("1 unfinished lane"));
     assert!(trace.problems[1].message.contains("\"b\""));
     assert_eq!(edges(&trace), [(0, 100), (200, 200)]);
-    assert_eq!((trace.spans[1].kind, trace.lanes[1].end_ns), (SpanKind::Unclosed, 200));
+    assert_eq!(
+        (trace.spans[1].kind, trace.lanes[1].end_ns),
+        (SpanKind::Unclosed, 200)
+    );
 }
 
 #[test]
@@ -64,18 +81,29 @@ fn a_reversed_record_is_not_a_wrap() {
     let mut buffer = Written::new(1, 2);
     buffer.gpu_lane(0, 0, 0, &[span(0, 900, 800), span(0, 1000, 1200)]);
     let trace = buffer.decode(gpu());
-    assert_eq!((problems(&trace), edges(&trace)), (vec![(ProblemKind::Damaged, 1)], vec![(500, 600)]));
+    assert_eq!(
+        (problems(&trace), edges(&trace)),
+        (vec![(ProblemKind::Damaged, 1)], vec![(500, 600)])
+    );
 }
 
 #[test]
 fn like_problems_are_grouped() {
     let mut buffer = Written::new(2_000, 1);
     for lane in 0..2_000 {
-        buffer.gpu_lane(lane, wire::MODE_EAGER, 0, &[(wire::KIND_OPEN, lane, 5, 5, None); 2]);
+        buffer.gpu_lane(
+            lane,
+            wire::MODE_EAGER,
+            0,
+            &[(wire::KIND_OPEN, lane, 5, 5, None); 2],
+        );
     }
     let trace = buffer.decode(gpu());
     assert!(trace.problems.len() < 40, "{}", trace.problems.len());
-    let unclosed = trace.problems.iter().filter(|problem| problem.kind == ProblemKind::UnclosedSpan);
+    let unclosed = trace
+        .problems
+        .iter()
+        .filter(|problem| problem.kind == ProblemKind::UnclosedSpan);
     assert_eq!(unclosed.map(|problem| problem.count).sum::<u64>(), 2_000);
     assert_eq!(trace.names[usize::from(trace.spans[7].name)], "#7");
 }
@@ -92,18 +120,34 @@ fn totals_are_converted_and_checked() {
     buffer.gpu_lane(0, wire::MODE_TOTALS, 0, &[]);
     let sound = [3, 0, 1200, 0, 200, 0, 600, 0];
     let impossible = [3, 0, 9000, 0, 200, 0, 600, 0];
-    buffer.words[buffer.layout.slot_start(0, 0)..][..16].copy_from_slice(&[impossible, sound].concat());
+    buffer.words[buffer.layout.slot_start(0, 0)..][..16]
+        .copy_from_slice(&[impossible, sound].concat());
     let trace = buffer.decode(gpu());
-    let [total] = trace.totals[..] else { panic!("{:?}", trace.totals) };
+    let [total] = trace.totals[..] else {
+        panic!("{:?}", trace.totals)
+    };
     assert_eq!((total.name, total.count), (1, 3));
-    assert_eq!([total.total_ns, total.min_ns, total.max_ns], [600, 100, 300]);
+    assert_eq!(
+        [total.total_ns, total.min_ns, total.max_ns],
+        [600, 100, 300]
+    );
     assert_eq!(problems(&trace), [(ProblemKind::Damaged, 1)]);
 }
 
 #[test]
 fn subtracting_the_cost_keeps_nesting_and_happens_once() {
     let mut buffer = Written::new(1, 4);
-    buffer.gpu_lane(0, 0, 0, &[span(1, 20, 120), span(1, 190, 196), span(0, 0, 200), span(2, 400, 600)]);
+    buffer.gpu_lane(
+        0,
+        0,
+        0,
+        &[
+            span(1, 20, 120),
+            span(1, 190, 196),
+            span(0, 0, 200),
+            span(2, 400, 600),
+        ],
+    );
     let mut calibration = gpu();
     calibration.recorder_cost_ps = Some(10_000);
     let mut trace = buffer.decode(calibration);
@@ -119,7 +163,9 @@ fn a_parent_comes_before_a_child_with_the_same_edges_at_any_depth() {
     buffer.gpu_lane(0, 0, 0, &[span(1, 10, 20), span(0, 10, 20)]);
     assert_eq!(buffer.decode(gpu()).spans[0].name, 0);
     let mut buffer = Written::new(1, 5_000);
-    let nest: Vec<Record> = (0..5_000).map(|depth| span(0, 10_000 - 2 * depth, 10_000 + 2 * depth)).collect();
+    let nest: Vec<Record> = (0..5_000)
+        .map(|depth| span(0, 10_000 - 2 * depth, 10_000 + 2 * depth))
+        .collect();
     buffer.gpu_lane(0, 0, 0, &nest);
     assert_eq!(buffer.decode(gpu()).spans.len(), 5_000);
 }

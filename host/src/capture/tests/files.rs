@@ -32,17 +32,32 @@ fn large() -> Capture {
 #[test]
 fn the_fixture_of_each_version_still_opens() {
     let trace = decode(CAPTURE_V1);
-    assert_eq!(edges(&trace)[..3], [(10_000, 10_500), (10_100, 10_200), (10_300, 10_300)]);
-    assert_eq!((trace.spans[1].payload(), trace.spans[2].kind), (Some(7), SpanKind::Mark));
-    assert_eq!((trace.totals[0].total_ns, &*trace.host_spans[0].name), (600, "host"));
-    assert_eq!((&*trace.devices[0].name, trace.devices[0].recorder_cost_ps), ("GPU", Some(4_000)));
+    assert_eq!(
+        edges(&trace)[..3],
+        [(10_000, 10_500), (10_100, 10_200), (10_300, 10_300)]
+    );
+    assert_eq!(
+        (trace.spans[1].payload(), trace.spans[2].kind),
+        (Some(7), SpanKind::Mark)
+    );
+    assert_eq!(
+        (trace.totals[0].total_ns, &*trace.host_spans[0].name),
+        (600, "host")
+    );
+    assert_eq!(
+        (&*trace.devices[0].name, trace.devices[0].recorder_cost_ps),
+        ("GPU", Some(4_000))
+    );
     assert!(trace.devices[0].host_error_ns.unwrap() < 2_000 && trace.epoch_unix_ns.is_some());
     assert_eq!(problems(&trace), [(ProblemKind::Dropped, 2)]);
 
     let trace = decode(DUMP_V1);
     assert_eq!(edges(&trace)[..3], [(0, 500), (100, 200), (300, 300)]);
     assert_eq!(trace.names, NAMES);
-    assert_eq!((&*trace.launches[0].name, trace.devices[0].compute_units), ("kernel", Some(132)));
+    assert_eq!(
+        (&*trace.launches[0].name, trace.devices[0].compute_units),
+        ("kernel", Some(132))
+    );
 }
 
 #[test]
@@ -67,7 +82,9 @@ fn saving_replaces_a_file_whole_and_follows_a_link() {
     large().save(&link).unwrap();
     reader.read_to_string(&mut old).unwrap();
     assert!(old == "old" && link.is_symlink() && Capture::open(&path).is_ok());
-    let error = large().save(folder.path().join("missing/run.dcap")).unwrap_err();
+    let error = large()
+        .save(folder.path().join("missing/run.dcap"))
+        .unwrap_err();
     assert!(error.to_string().contains("missing/run.dcap"));
 }
 
@@ -89,7 +106,11 @@ fn a_flipped_bit_is_always_noticed_and_costs_one_chunk() {
         let mut damaged = whole.clone();
         damaged[at] ^= 0x10;
         let trace = decode(&damaged);
-        assert_eq!(trace.problems[0].kind, ProblemKind::FileDamaged, "byte {at}");
+        assert_eq!(
+            trace.problems[0].kind,
+            ProblemKind::FileDamaged,
+            "byte {at}"
+        );
         assert!(trace.spans.len() >= 9_000 - 2_048, "byte {at}");
         assert!(trace.spans.iter().all(|span| span.duration_ns() == 50));
     }
@@ -106,26 +127,52 @@ fn empty_foreign_and_newer_files_are_named() {
     assert_eq!(error(b""), "the file is empty");
     assert!(error(b"{\"traceEvents\": []}").contains("not a devclock capture"));
     assert!(error(&CAPTURE_V1[..40]).contains("cut or damaged"));
-    let newer = [b"DCLKCAPT", &2_u32.to_le_bytes()[..], &(!2_u32).to_le_bytes()].concat();
+    let newer = [
+        b"DCLKCAPT",
+        &2_u32.to_le_bytes()[..],
+        &(!2_u32).to_le_bytes(),
+    ]
+    .concat();
     assert!(error(&newer).contains("version 2 and this devclock reads up to 1"));
     assert!(error(&[b"DCLKDUMP", &9_u32.to_le_bytes()[..]].concat()).contains("version 9"));
-    assert!(Capture::open("no/such.dcap").unwrap_err().to_string().contains("no/such.dcap"));
+    assert!(
+        Capture::open("no/such.dcap")
+            .unwrap_err()
+            .to_string()
+            .contains("no/such.dcap")
+    );
 }
 
 #[test]
 fn dumps_concatenate_and_a_cut_one_gives_its_whole_lanes() {
     let twice = [DUMP_V1, DUMP_V1].concat();
     let trace = decode(&twice);
-    assert_eq!((trace.devices.len(), trace.launches.len(), trace.lanes.len()), (1, 2, 6));
+    assert_eq!(
+        (trace.devices.len(), trace.launches.len(), trace.lanes.len()),
+        (1, 2, 6)
+    );
     let trace = decode(&twice[..twice.len() - 100]);
-    assert_eq!((trace.lanes.len(), problems(&trace)[0]), (5, (ProblemKind::FileDamaged, 1)));
+    assert_eq!(
+        (trace.lanes.len(), problems(&trace)[0]),
+        (5, (ProblemKind::FileDamaged, 1))
+    );
     let trace = decode(&twice[..DUMP_V1.len() + 50]);
-    assert_eq!((trace.lanes.len(), trace.problems[0].kind), (3, ProblemKind::FileDamaged));
+    assert_eq!(
+        (trace.lanes.len(), trace.problems[0].kind),
+        (3, ProblemKind::FileDamaged)
+    );
 }
 
 #[test]
 fn sizes_in_a_dump_are_checked_before_they_are_believed() {
-    let with = |offset: usize, value: u32| [&DUMP_V1[..offset], &value.to_le_bytes(), &DUMP_V1[offset + 4..]].concat();
+    let with = |offset: usize, value: u32| {
+        [
+            &DUMP_V1[..offset],
+            &value.to_le_bytes(),
+            &DUMP_V1[offset + 4..],
+        ]
+        .concat()
+    };
     assert!(error(&with(24, u32::MAX)).contains("lanes"));
     assert!(error(&with(36, 100_000)).contains("names"));
     assert!(error(&with(40, u32::MAX - 3)).contains("cut within its names"));
@@ -168,4 +215,3 @@ proptest! {
         }
     }
 }
-

@@ -34,7 +34,10 @@ fn split(value: u64) -> [u32; 2] {
 
 impl Written {
     fn new(lanes: u32, capacity: u32) -> Self {
-        let layout = Layout::new(lanes, capacity).unwrap().with_anchors(4).unwrap();
+        let layout = Layout::new(lanes, capacity)
+            .unwrap()
+            .with_anchors(4)
+            .unwrap();
         let words = layout.words();
         Self { layout, words }
     }
@@ -51,7 +54,12 @@ impl Written {
             vec![wire::OPENED ^ lane, mode, lane, 0],
             slot(&anchors[0]),
             slot(&anchors[anchors.len() - 1]),
-            vec![records.len() as u32, between.len() as u32, lane, wire::CLOSED ^ lane],
+            vec![
+                records.len() as u32,
+                between.len() as u32,
+                lane,
+                wire::CLOSED ^ lane,
+            ],
         ];
         let start = self.layout.lane_start(lane);
         self.words[start..][..16].copy_from_slice(&header.concat());
@@ -66,22 +74,35 @@ impl Written {
             let [start, end] = [start, end].map(|at| split(anchors[0].0.wrapping_add(at)));
             let tag = ((kind + u32::from(payload.is_some())) << wire::NAME_BITS | name) << 16;
             let record = match payload {
-                Some(payload) => [start[0], payload, end[0], tag | (start[1] & 0xFF) << 8 | end[1] & 0xFF],
+                Some(payload) => [
+                    start[0],
+                    payload,
+                    end[0],
+                    tag | (start[1] & 0xFF) << 8 | end[1] & 0xFF,
+                ],
                 None => [start[0], start[1], end[0], tag | end[1] & 0xFFFF],
             };
-            self.words[self.layout.slot_start(lane, number % capacity)..][..4].copy_from_slice(&record);
+            self.words[self.layout.slot_start(lane, number % capacity)..][..4]
+                .copy_from_slice(&record);
         }
     }
 
     /// A lane of a 2 GHz GPU that opens `at_ns` after [`NOW`] and lasts a millisecond.
     fn gpu_lane(&mut self, lane: u32, mode: u32, at_ns: u64, records: &[Record]) {
         let first = (CYCLE * u64::from(lane + 1), NOW + at_ns);
-        self.lane(lane, mode, &[first, (first.0 + 2_000_000, first.1 + 1_000_000)], records);
+        self.lane(
+            lane,
+            mode,
+            &[first, (first.0 + 2_000_000, first.1 + 1_000_000)],
+            records,
+        );
     }
 
     fn capture(&self, calibration: Calibration) -> Capture {
         let mut capture = Capture::new(calibration);
-        capture.add("kernel", &NAMES, self.layout, &self.words).unwrap();
+        capture
+            .add("kernel", &NAMES, self.layout, &self.words)
+            .unwrap();
         capture
     }
 
@@ -106,16 +127,32 @@ fn probed(device: ClockModel, cycles: ClockModel) -> Calibration {
 
 /// `count` spans of 100 cycles, 200 apart, each with its number as the payload.
 fn numbered(count: u32) -> Vec<Record> {
-    let record = |n: u32| (wire::KIND_SPAN, 0, u64::from(n) * 200, u64::from(n) * 200 + 100, Some(n));
+    let record = |n: u32| {
+        (
+            wire::KIND_SPAN,
+            0,
+            u64::from(n) * 200,
+            u64::from(n) * 200 + 100,
+            Some(n),
+        )
+    };
     (0..count).map(record).collect()
 }
 
 fn edges(trace: &Trace) -> Vec<(u64, u64)> {
-    trace.spans.iter().map(|span| (span.start_ns, span.end_ns)).collect()
+    trace
+        .spans
+        .iter()
+        .map(|span| (span.start_ns, span.end_ns))
+        .collect()
 }
 
 fn problems(trace: &Trace) -> Vec<(ProblemKind, u64)> {
-    trace.problems.iter().map(|problem| (problem.kind, problem.count)).collect()
+    trace
+        .problems
+        .iter()
+        .map(|problem| (problem.kind, problem.count))
+        .collect()
 }
 
 fn checked(capture: &Capture) -> Trace {

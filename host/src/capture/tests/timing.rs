@@ -14,33 +14,59 @@ fn durations(trace: &Trace) -> Vec<u64> {
 
 fn timed(buffer: &Written, calibration: Calibration, host_ns: std::ops::Range<u64>) -> Trace {
     let mut capture = Capture::new(calibration);
-    capture.add_timed("kernel", &NAMES, buffer.layout, &buffer.words, host_ns).unwrap();
+    capture
+        .add_timed("kernel", &NAMES, buffer.layout, &buffer.words, host_ns)
+        .unwrap();
     checked(&capture)
 }
 
 #[test]
 fn cycles_are_not_shown_as_nanoseconds() {
     let mut buffer = Written::new(1, 1);
-    buffer.lane(0, 0, &[(CYCLE, NOW), (CYCLE + 1_110_000, NOW + 2_000_000)], &[span(0, 0, 555_000)]);
+    buffer.lane(
+        0,
+        0,
+        &[(CYCLE, NOW), (CYCLE + 1_110_000, NOW + 2_000_000)],
+        &[span(0, 0, 555_000)],
+    );
     assert_eq!(durations(&buffer.decode(gpu())), [1_000_000]);
     let trace = buffer.decode(Calibration::unknown("GPU"));
-    assert_eq!((problems(&trace), trace.spans.len()), (vec![(ProblemKind::UncertainRate, 1)], 0));
+    assert_eq!(
+        (problems(&trace), trace.spans.len()),
+        (vec![(ProblemKind::UncertainRate, 1)], 0)
+    );
     let trace = timed(&buffer, Calibration::unknown("GPU"), 0..2_200_000);
-    assert_eq!((problems(&trace), durations(&trace)), (vec![(ProblemKind::UncertainRate, 1)], vec![1_100_000]));
+    assert_eq!(
+        (problems(&trace), durations(&trace)),
+        (vec![(ProblemKind::UncertainRate, 1)], vec![1_100_000])
+    );
 }
 
 #[test]
 fn one_steady_counter_converts_exactly_and_rounding_keeps_nesting() {
     let mut buffer = Written::new(1, 2);
-    buffer.lane(0, 0, &[(NOW + 3, NOW), (NOW + 99, NOW + 90)], &[span(1, 7, 14), span(0, 0, 14)]);
-    let trace = buffer.decode(Calibration::steady("CPU", Rate::from_hz(19_200_000).unwrap()));
+    buffer.lane(
+        0,
+        0,
+        &[(NOW + 3, NOW), (NOW + 99, NOW + 90)],
+        &[span(1, 7, 14), span(0, 0, 14)],
+    );
+    let trace = buffer.decode(Calibration::steady(
+        "CPU",
+        Rate::from_hz(19_200_000).unwrap(),
+    ));
     assert_eq!(edges(&trace), [(0, 729), (364, 729)]);
 }
 
 #[test]
 fn a_short_lane_borrows_the_rate_of_a_long_one() {
     let mut buffer = Written::new(2, 1);
-    buffer.lane(0, 0, &[(CYCLE, NOW), (CYCLE + 700, NOW + 1024)], &[span(0, 50, 650)]);
+    buffer.lane(
+        0,
+        0,
+        &[(CYCLE, NOW), (CYCLE + 700, NOW + 1024)],
+        &[span(0, 50, 650)],
+    );
     buffer.lane(1, 0, &[(9, NOW), (9 + 4_096_000, NOW + 2_048_000)], &[]);
     let stale = probed(model(GHZ, 64, 1024), model(GHZ, 64, 1));
     for calibration in [gpu(), stale] {
@@ -53,22 +79,40 @@ fn a_short_lane_borrows_the_rate_of_a_long_one() {
 #[test]
 fn short_lanes_of_one_unit_make_a_long_baseline() {
     let mut buffer = Written::new(2, 1);
-    buffer.lane(0, 0, &[(CYCLE, NOW), (CYCLE + 700, NOW)], &[span(0, 50, 650)]);
+    buffer.lane(
+        0,
+        0,
+        &[(CYCLE, NOW), (CYCLE + 700, NOW)],
+        &[span(0, 50, 650)],
+    );
     let later = (CYCLE + 4_095_300, NOW + 2_046_976);
     buffer.lane(1, 0, &[later, (later.0 + 700, later.1 + 1024)], &[]);
-    [wire::LANE_UNIT, wire::LANE_LAST_UNIT].into_iter().for_each(|word| buffer.set(1, word, 0));
+    [wire::LANE_UNIT, wire::LANE_LAST_UNIT]
+        .into_iter()
+        .for_each(|word| buffer.set(1, word, 0));
     assert_eq!(durations(&buffer.decode(gpu())), [300]);
 }
 
 #[test]
 fn a_launch_of_one_step_needs_a_rate_from_elsewhere() {
     let mut buffer = Written::new(1, 1);
-    buffer.lane(0, 0, &[(CYCLE, NOW), (CYCLE + 700, NOW + 1024)], &[span(0, 50, 650)]);
+    buffer.lane(
+        0,
+        0,
+        &[(CYCLE, NOW), (CYCLE + 700, NOW + 1024)],
+        &[span(0, 50, 650)],
+    );
     let uncertain = vec![(ProblemKind::UncertainRate, 1)];
     let trace = buffer.decode(gpu());
-    assert_eq!((durations(&trace), problems(&trace)), (vec![], uncertain.clone()));
+    assert_eq!(
+        (durations(&trace), problems(&trace)),
+        (vec![], uncertain.clone())
+    );
     let trace = buffer.decode(gpu().with_cycle_rate(Rate::from_hz(2 * GHZ).unwrap()));
-    assert_eq!((durations(&trace), problems(&trace)), (vec![300], uncertain));
+    assert_eq!(
+        (durations(&trace), problems(&trace)),
+        (vec![300], uncertain)
+    );
     let trace = buffer.decode(probed(model(GHZ, 64, 1024), model(2 * GHZ, 64, 1)));
     assert_eq!((durations(&trace), problems(&trace)), (vec![300], vec![]));
 }
@@ -77,24 +121,41 @@ fn a_launch_of_one_step_needs_a_rate_from_elsewhere() {
 fn a_ring_of_anchors_follows_the_core_clock() {
     let ms = 1_000_000;
     let cycles = |ns: u64| 2 * ns.min(100 * ms) + ns.saturating_sub(100 * ms);
-    let anchors: Vec<_> = (0..8).map(|n| (CYCLE + cycles(20 * ms * n), NOW + 20 * ms * n)).collect();
+    let anchors: Vec<_> = (0..8)
+        .map(|n| (CYCLE + cycles(20 * ms * n), NOW + 20 * ms * n))
+        .collect();
     let mut buffer = Written::new(1, 2);
-    let records = [(85, 86), (125, 126)].map(|(from, to)| span(0, cycles(from * ms), cycles(to * ms)));
+    let records =
+        [(85, 86), (125, 126)].map(|(from, to)| span(0, cycles(from * ms), cycles(to * ms)));
     buffer.lane(0, wire::MODE_KEEP_LAST, &anchors, &records);
-    assert_eq!(edges(&buffer.decode(gpu())), [(85 * ms, 86 * ms), (125 * ms, 126 * ms)]);
+    assert_eq!(
+        edges(&buffer.decode(gpu())),
+        [(85 * ms, 86 * ms), (125 * ms, 126 * ms)]
+    );
 }
 
 /// A lane of `cycles` on a 20-bit counter at 2 GHz, beside a device clock at 100 MHz.
 fn twenty_bits(mode: u32, cycles: u64, records: &[Record]) -> Trace {
     let mut buffer = Written::new(1, 64);
-    buffer.lane(0, mode, &[(0xF_0000, NOW), ((0xF_0000 + cycles) & 0xF_FFFF, NOW + cycles / 20)], records);
+    buffer.lane(
+        0,
+        mode,
+        &[
+            (0xF_0000, NOW),
+            ((0xF_0000 + cycles) & 0xF_FFFF, NOW + cycles / 20),
+        ],
+        records,
+    );
     buffer.decode(probed(model(100_000_000, 64, 1), model(2 * GHZ, 20, 1)))
 }
 
 #[test]
 fn a_span_longer_than_the_counter_is_ambiguous_and_not_short() {
     let trace = twenty_bits(0, 1_200_200, &[span(0, 100, 1_200_100)]);
-    assert_eq!((problems(&trace), trace.spans.len()), (vec![(ProblemKind::Ambiguous, 1)], 0));
+    assert_eq!(
+        (problems(&trace), trace.spans.len()),
+        (vec![(ProblemKind::Ambiguous, 1)], 0)
+    );
     assert_eq!(trace.lanes[0].end_ns, 600_100);
     let trace = twenty_bits(0, 400_000, &[span(0, 100, 300_100)]);
     assert_eq!((durations(&trace), trace.problems), (vec![150_000], vec![]));
@@ -102,10 +163,18 @@ fn a_span_longer_than_the_counter_is_ambiguous_and_not_short() {
 
 #[test]
 fn short_spans_of_a_lane_that_wrapped_are_recovered_and_their_parent_is_not_guessed() {
-    let children: Vec<Record> = (0..30).map(|n| span(1, 100_000 * n + 100, 100_000 * n + 90_100)).collect();
+    let children: Vec<Record> = (0..30)
+        .map(|n| span(1, 100_000 * n + 100, 100_000 * n + 90_100))
+        .collect();
     let parent = [span(0, 50, 2_999_000)];
-    let expected: Vec<_> = children.iter().map(|child| (child.2 / 2, child.3 / 2)).collect();
-    for (mode, records) in [(0, [&children[..], &parent]), (wire::MODE_EAGER, [&parent, &children[..]])] {
+    let expected: Vec<_> = children
+        .iter()
+        .map(|child| (child.2 / 2, child.3 / 2))
+        .collect();
+    for (mode, records) in [
+        (0, [&children[..], &parent]),
+        (wire::MODE_EAGER, [&parent, &children[..]]),
+    ] {
         let trace = twenty_bits(mode, 3_000_000, &records.concat());
         assert_eq!(edges(&trace), expected);
         assert_eq!(problems(&trace), [(ProblemKind::Ambiguous, 1); 2]);
@@ -115,10 +184,18 @@ fn short_spans_of_a_lane_that_wrapped_are_recovered_and_their_parent_is_not_gues
 #[test]
 fn a_32_bit_counter_wraps_within_a_lane_and_the_host_tells_if_it_may_have_twice() {
     let mut buffer = Written::new(1, 1);
-    buffer.lane(0, 0, &[(0xFFFF_FF00, 0xFFFF_FEF0), (0x400, 0x3F0)], &[span(0, 0x80, 0x280)]);
+    buffer.lane(
+        0,
+        0,
+        &[(0xFFFF_FF00, 0xFFFF_FEF0), (0x400, 0x3F0)],
+        &[span(0, 0x80, 0x280)],
+    );
     let nanoseconds = || Calibration::steady("lavapipe", Rate::NANOSECOND);
     let trace = timed(&buffer, nanoseconds(), 0..1_000_000);
-    assert_eq!((edges(&trace), trace.problems), (vec![(0x80, 0x280)], vec![]));
+    assert_eq!(
+        (edges(&trace), trace.problems),
+        (vec![(0x80, 0x280)], vec![])
+    );
     let trace = timed(&buffer, nanoseconds(), 0..5 * GHZ);
     assert_eq!(problems(&trace), [(ProblemKind::Ambiguous, 1)]);
 }
@@ -127,29 +204,57 @@ fn a_32_bit_counter_wraps_within_a_lane_and_the_host_tells_if_it_may_have_twice(
 fn a_payload_has_too_few_bits_for_a_lane_of_ten_minutes() {
     let mut buffer = Written::new(1, 2);
     let late = 1_100 * GHZ;
-    let records = [span(0, late, late + 200), (wire::KIND_SPAN, 0, late, late + 400, Some(1))];
-    buffer.lane(0, 0, &[(CYCLE, NOW), (CYCLE + 1_200 * GHZ, NOW + 600 * GHZ)], &records);
+    let records = [
+        span(0, late, late + 200),
+        (wire::KIND_SPAN, 0, late, late + 400, Some(1)),
+    ];
+    buffer.lane(
+        0,
+        0,
+        &[(CYCLE, NOW), (CYCLE + 1_200 * GHZ, NOW + 600 * GHZ)],
+        &records,
+    );
     let trace = buffer.decode(gpu());
-    assert_eq!((durations(&trace), problems(&trace)), (vec![100], vec![(ProblemKind::Ambiguous, 1)]));
+    assert_eq!(
+        (durations(&trace), problems(&trace)),
+        (vec![100], vec![(ProblemKind::Ambiguous, 1)])
+    );
 }
 
 #[test]
 fn a_lane_that_moved_to_another_counter_gives_no_durations() {
     let mut buffer = Written::new(2, 1);
     buffer.gpu_lane(0, 0, 0, &numbered(1));
-    buffer.lane(1, 0, &[(CYCLE, NOW), (CYCLE + 9_000_000, NOW + 1_000_000)], &numbered(1));
+    buffer.lane(
+        1,
+        0,
+        &[(CYCLE, NOW), (CYCLE + 9_000_000, NOW + 1_000_000)],
+        &numbered(1),
+    );
     buffer.set(1, wire::LANE_LAST_UNIT, 77);
     let trace = buffer.decode(gpu());
-    assert_eq!((durations(&trace), problems(&trace)), (vec![50], vec![(ProblemKind::Ambiguous, 1)]));
+    assert_eq!(
+        (durations(&trace), problems(&trace)),
+        (vec![50], vec![(ProblemKind::Ambiguous, 1)])
+    );
 }
 
 #[test]
 fn lanes_with_no_shared_clock_start_together_and_say_so() {
     let mut buffer = Written::new(2, 1);
     for (lane, at) in [(0, CYCLE), (1, 5 * CYCLE)] {
-        buffer.lane(lane, wire::MODE_NO_DEVICE_CLOCK, &[(at, at), (at + 900, at + 900)], &[span(0, 200, 800)]);
+        buffer.lane(
+            lane,
+            wire::MODE_NO_DEVICE_CLOCK,
+            &[(at, at), (at + 900, at + 900)],
+            &[span(0, 200, 800)],
+        );
     }
-    let trace = buffer.decode(Calibration::from_models("GPU", None, &model(2 * GHZ, 64, 1)));
+    let trace = buffer.decode(Calibration::from_models(
+        "GPU",
+        None,
+        &model(2 * GHZ, 64, 1),
+    ));
     assert_eq!(edges(&trace), [(100, 400); 2]);
     assert!(!trace.devices[0].aligned && trace.devices[0].lane_error_ns.is_none());
 }
@@ -158,7 +263,9 @@ fn lanes_with_no_shared_clock_start_together_and_say_so() {
 fn synced() -> Calibration {
     let mut correlation = Correlation::new(model(GHZ, 64, 32));
     for ns in [0, 10_000_000] {
-        correlation.add(SyncPoint::new(NOW + ns, GHZ + ns - 1_000, GHZ + ns + 1_000)).unwrap();
+        correlation
+            .add(SyncPoint::new(NOW + ns, GHZ + ns - 1_000, GHZ + ns + 1_000))
+            .unwrap();
     }
     gpu().with_correlation(correlation)
 }
@@ -171,10 +278,16 @@ fn a_launch_moves_into_order_only_within_its_bound() {
         let trace = timed(&buffer, synced(), GHZ + submit..2 * GHZ);
         let launch = &trace.launches[0];
         assert_eq!(launch.end_ns - launch.start_ns, 1_000_000);
-        (launch.start_ns as i64 - launch.submit_ns.unwrap() as i64, problems(&trace))
+        (
+            launch.start_ns as i64 - launch.submit_ns.unwrap() as i64,
+            problems(&trace),
+        )
     };
     let (gap, none) = after_submit(60_000);
-    assert!((3_960..=4_040).contains(&gap) && none.is_empty(), "{gap} {none:?}");
+    assert!(
+        (3_960..=4_040).contains(&gap) && none.is_empty(),
+        "{gap} {none:?}"
+    );
     assert_eq!(after_submit(64_500), (0, vec![]));
     let (gap, reported) = after_submit(90_000);
     assert!(gap < -25_000);
@@ -187,18 +300,33 @@ fn two_devices_and_the_host_share_a_timeline() {
         let mut buffer = Written::new(1, 1);
         buffer.gpu_lane(0, 0, ns, &numbered(1));
         let mut capture = Capture::new(synced());
-        capture.add_timed(name, &[name, "shared"], buffer.layout, &buffer.words, GHZ + ns - 9_000..2 * GHZ).unwrap();
+        capture
+            .add_timed(
+                name,
+                &[name, "shared"],
+                buffer.layout,
+                &buffer.words,
+                GHZ + ns - 9_000..2 * GHZ,
+            )
+            .unwrap();
         capture
     };
     let mut capture = at(3_200_000, "late");
     capture.merge(&at(64_000, "early")).unwrap();
     capture.add_host_span("host", GHZ..GHZ + 500).unwrap();
     let trace = checked(&capture);
-    let order: Vec<_> = trace.launches.iter().map(|launch| (&*launch.name, launch.device)).collect();
+    let order: Vec<_> = trace
+        .launches
+        .iter()
+        .map(|launch| (&*launch.name, launch.device))
+        .collect();
     assert_eq!(order, [("early", 1), ("late", 0)]);
     assert_eq!(trace.names, ["late", "shared", "early"]);
     assert_eq!((trace.spans[0].name, trace.host_spans[0].end_ns), (2, 500));
-    assert!(trace.spans[0].start_ns.abs_diff(64_000) < 40 && trace.spans[1].start_ns.abs_diff(3_200_000) < 40);
+    assert!(
+        trace.spans[0].start_ns.abs_diff(64_000) < 40
+            && trace.spans[1].start_ns.abs_diff(3_200_000) < 40
+    );
 }
 
 #[test]
@@ -207,11 +335,16 @@ fn launches_without_host_times_keep_the_device_clocks_gaps() {
     for at in [0, 5_000_000] {
         let mut buffer = Written::new(1, 1);
         buffer.gpu_lane(0, 0, at, &numbered(1));
-        capture.add("kernel", &NAMES, buffer.layout, &buffer.words).unwrap();
+        capture
+            .add("kernel", &NAMES, buffer.layout, &buffer.words)
+            .unwrap();
     }
     let trace = checked(&capture);
     assert_eq!(edges(&trace), [(0, 50), (5_000_000, 5_000_050)]);
-    assert_eq!((trace.devices[0].host_error_ns, trace.epoch_unix_ns), (None, None));
+    assert_eq!(
+        (trace.devices[0].host_error_ns, trace.epoch_unix_ns),
+        (None, None)
+    );
 }
 
 proptest! {

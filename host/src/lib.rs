@@ -1,5 +1,7 @@
 //! The host's side of devclock.
 
+#[doc(hidden)]
+pub mod atomic;
 pub mod backend;
 pub mod capture;
 pub mod probe;

@@ -1,10 +1,10 @@
 //! `devclock export`.
 
-use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
+use devclock_host::atomic::replace;
 use devclock_host::report::View;
 
 use crate::input::{Selection, Window};
@@ -61,44 +61,4 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         write(&view, &mut progress.counting(file))
     })
     .with_context(|| format!("cannot write {output}"))
-}
-
-/// Writes a new file beside `path`, or beside what it links to, and renames it once it is whole.
-fn replace(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return write(&File::create(path)?);
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    // Opened here, so that it gets the permissions of any new file and not those of a secret.
-    let new = tempfile::Builder::new()
-        .prefix(".devclock-")
-        .make_in(path.parent().unwrap_or(&path), |path| {
-            File::create_new(path)
-        })?;
-    if let Some(old) = old {
-        new.as_file().set_permissions(old.permissions())?;
-    }
-    write(new.as_file())?;
-    new.persist(&path)?;
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("out.csv");
-        fs::write(&path, "old").unwrap();
-        let outcome = replace(&path, |mut file| {
-            file.write_all(b"half")?;
-            Err(io::ErrorKind::StorageFull.into())
-        });
-        assert_eq!(outcome.unwrap_err().kind(), io::ErrorKind::StorageFull);
-        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
-    }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::problem::counted;
 use super::store::Contents;
 use super::{Capture, CaptureError, Problem, ProblemKind, dump};
+use crate::atomic::replace;
 
 const MAGIC: &[u8; 8] = b"DCLKCAPT";
 const VERSION: u32 = 1;
@@ -163,25 +164,6 @@ fn read_words(mut input: impl Read, size: u64) -> io::Result<Vec<u32>> {
     words.truncate(filled / 4);
     words.shrink_to_fit();
     Ok(words)
-}
-
-/// Writes beside `path`, then renames. A pipe or a device is written in place.
-fn replace(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-    let old = path.metadata().ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return write(&File::create(path)?);
-    }
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    let (process, now) = (std::process::id(), crate::time::raw_monotonic_ns());
-    let partial = path.with_file_name(format!(".devclock-{process}-{now}.partial"));
-    let file = File::create_new(&partial)?;
-    let finish = || {
-        old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
-        write(&file)?;
-        file.sync_all()?;
-        std::fs::rename(&partial, &path)
-    };
-    finish().inspect_err(|_| drop(std::fs::remove_file(&partial)))
 }
 
 enum Format {

@@ -9,6 +9,7 @@ mod buffer;
 mod lane;
 mod mode;
 mod part;
+mod record;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -20,7 +21,8 @@ use buffer::Slot;
 pub use buffer::SpanBuffer;
 pub use lane::Lane;
 pub use mode::{Eager, EagerKeepLast, KeepFirst, KeepLast, Mode, Off, Totals};
-use part::Part;
+use part::{Cursor, Part};
+use record::Record;
 
 use crate::Name;
 use crate::clock::target;
@@ -51,7 +53,9 @@ use crate::wire::{self, COUNT_LIMIT, KIND_MARK, KIND_OPEN, KIND_SPAN};
 pub struct Recorder<'a, M: Mode = KeepFirst> {
     part: Part<'a>,
     lane: u32,
-    /// The number of the newest record: one less than their count, so `u32::MAX` at first.
+    /// Counts and places the records in [`KeepFirst`], where the target has a cursor.
+    cursor: Cursor<'a>,
+    /// Otherwise, the number of the newest record: one less than their count, so `u32::MAX` at first.
     newest: u32,
     /// The newest record's slot in a ring. Without a ring, that is `newest`.
     ring_slot: u32,
@@ -74,46 +78,6 @@ pub struct OpenSpan {
     /// The record's number and slot, in the eager modes.
     number: u32,
     slot: u32,
-}
-
-/// A record whose last word is not yet put together, so that this too can wait.
-#[derive(Clone, Copy, Debug)]
-struct Record {
-    start_low: u32,
-    second: u32,
-    end: (u32, u32),
-    end_mask: u32,
-    rest: u32,
-}
-
-impl Record {
-    #[inline(always)]
-    fn new(name: Name, kind: u32, start: (u32, u32), end: (u32, u32)) -> Self {
-        let tag = name.tag(kind);
-        let (second, end_mask, rest) = if name.has_payload {
-            (name.payload, 0xFF, tag | (start.1 & 0xFF) << 8)
-        } else {
-            (start.1, 0xFFFF, tag)
-        };
-        Self {
-            start_low: start.0,
-            second,
-            end,
-            end_mask,
-            rest,
-        }
-    }
-
-    /// Both readings keep some high bits: ptxas makes a read that loses them eight times slower.
-    #[inline(always)]
-    fn slot(self) -> Slot {
-        (
-            self.start_low,
-            self.second,
-            self.end.0,
-            self.end.1 & self.end_mask | self.rest,
-        )
-    }
 }
 
 /// Reads both clocks together, and once more if something came between them.
@@ -153,6 +117,7 @@ impl<'a, M: Mode> Recorder<'a, M> {
     const EAGER: bool = M::BITS & wire::MODE_EAGER != 0;
     const TOTALS: bool = M::BITS & wire::MODE_TOTALS != 0;
     const FAST: bool = !Self::EAGER && !Self::TOTALS;
+    const CURSOR: bool = Cursor::EXISTS && Self::FAST && !Self::RING;
 
     /// Opens a lane in another [`Mode`].
     ///
@@ -163,35 +128,45 @@ impl<'a, M: Mode> Recorder<'a, M> {
     /// ```
     #[inline(always)]
     pub fn with_mode(buffer: SpanBuffer<'a>, lane: Lane, _mode: M) -> Self {
+        let mut part = Part::dead(buffer);
+        if M::ON {
+            part.claim(lane);
+        }
         let mut recorder = Self {
-            part: Part::dead(buffer),
+            cursor: Cursor::new(&part),
             lane: lane.index,
             newest: u32::MAX,
             ring_slot: u32::MAX,
-            held: Record::new(Name::new::<0>(), KIND_SPAN, (0, 0), (0, 0)),
+            held: Record::new(
+                Name::new::<0>(),
+                KIND_SPAN,
+                (0, 0),
+                (0, 0),
+                part.half_mask(),
+            ),
             holding: true,
             unclosed: 0,
             anchors: 0,
             anchor_slot: u32::MAX,
             anchored_at: (0, 0),
+            part,
             mode: PhantomData,
         };
         if M::ON {
-            recorder.open(lane);
+            recorder.open();
         }
         recorder
     }
 
     #[inline(always)]
-    fn open(&mut self, lane: Lane) {
-        self.part.claim(lane);
+    fn open(&mut self) {
         let clocks = if target::DEVICE_WIDE {
             0
         } else {
             wire::MODE_NO_DEVICE_CLOCK
         };
         let opened = (
-            wire::OPENED ^ lane.index,
+            wire::OPENED ^ self.lane,
             M::BITS | clocks,
             target::unit(),
             0,
@@ -221,7 +196,13 @@ impl<'a, M: Mode> Recorder<'a, M> {
         span.start = target::cycles();
         self.unclosed = self.unclosed.wrapping_add(1);
         if Self::EAGER {
-            self.store_now(Record::new(name, KIND_OPEN, span.start, span.start));
+            self.store_now(Record::new(
+                name,
+                KIND_OPEN,
+                span.start,
+                span.start,
+                self.part.half_mask(),
+            ));
             (span.number, span.slot) = (self.newest, self.slot());
         } else if Self::FAST {
             self.store_held();
@@ -240,7 +221,7 @@ impl<'a, M: Mode> Recorder<'a, M> {
             self.make_room();
         }
         let end = target::cycles();
-        let record = Record::new(span.name, KIND_SPAN, span.start, end);
+        let record = Record::new(span.name, KIND_SPAN, span.start, end, self.part.half_mask());
         if Self::FAST {
             (self.held, self.holding) = (record, true);
         } else if Self::TOTALS {
@@ -261,7 +242,7 @@ impl<'a, M: Mode> Recorder<'a, M> {
             self.anchor();
         }
         let now = target::cycles();
-        let record = Record::new(name, KIND_MARK, now, now);
+        let record = Record::new(name, KIND_MARK, now, now, self.part.half_mask());
         if Self::FAST {
             self.make_room();
             (self.held, self.holding) = (record, true);
@@ -349,7 +330,11 @@ impl<'a, M: Mode> Recorder<'a, M> {
 
     #[inline(always)]
     fn store_held(&mut self) {
-        self.part.set_record(self.slot(), self.held.slot());
+        if Self::CURSOR {
+            self.cursor.store(self.held.slot());
+        } else {
+            self.part.set_record(self.slot(), self.held.slot());
+        }
         self.holding = false;
     }
 
@@ -359,7 +344,11 @@ impl<'a, M: Mode> Recorder<'a, M> {
         if self.holding {
             self.store_held();
         }
-        self.advance();
+        if Self::CURSOR {
+            self.cursor.advance();
+        } else {
+            self.advance();
+        }
     }
 
     #[inline(always)]
@@ -388,7 +377,11 @@ impl<M: Mode> Drop for Recorder<'_, M> {
         if Self::FAST {
             self.store_held();
         }
-        let count = self.newest.wrapping_add(1);
+        let count = if Self::CURSOR {
+            self.cursor.count(&self.part)
+        } else {
+            self.newest.wrapping_add(1)
+        };
         let closed = (
             count,
             self.anchors,

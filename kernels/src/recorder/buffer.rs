@@ -187,67 +187,63 @@ impl SpanBuffer<'_> {
 
 #[cfg(not(all(target_arch = "nvptx64", not(devclock_level_zero))))]
 impl SpanBuffer<'_> {
-    /// # Safety
-    ///
-    /// As [`set`](Self::set), for four words from a multiple of 4.
-    #[inline(always)]
-    pub(super) unsafe fn set_slot(&mut self, at: i32, slot: Slot) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.set(at, slot.0);
-            self.set(at.wrapping_add(1), slot.1);
-            self.set(at.wrapping_add(2), slot.2);
-            self.set(at.wrapping_add(3), slot.3);
-        }
-    }
-
-    /// Writes slot `index` if it is below `limit`.
+    /// Writes a slot if it is `wanted`.
     ///
     /// # Safety
     ///
-    /// The first `limit` slots are this thread's.
+    /// If it is, as [`set`](Self::set), for four words from a multiple of 4.
     #[inline(always)]
-    pub(super) unsafe fn set_slot_below(&mut self, index: u32, limit: u32, slot: Slot) {
-        if index < limit {
+    pub(super) unsafe fn set_slot(&mut self, at: i32, wanted: bool, slot: Slot) {
+        if wanted {
             // SAFETY: the caller's promise.
-            unsafe { self.set_slot((index << 2) as i32, slot) };
+            unsafe {
+                self.set(at, slot.0);
+                self.set(at.wrapping_add(1), slot.1);
+                self.set(at.wrapping_add(2), slot.2);
+                self.set(at.wrapping_add(3), slot.3);
+            }
         }
     }
 }
 
-/// The same two on PTX: one 16-byte store, predicated rather than branched over, because ptxas
-/// overlaps instructions only within a basic block.
 #[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
 impl SpanBuffer<'_> {
+    /// The same on PTX. The store is predicated, because ptxas overlaps no instructions across a
+    /// branch. It takes two halves, so that clock reads land straight in its registers.
     #[inline(always)]
-    pub(super) unsafe fn set_slot(&mut self, at: i32, slot: Slot) {
+    pub(super) unsafe fn set_slot(&mut self, at: i32, wanted: bool, slot: Slot) {
+        let half = |low: u32, high: u32| (high as u64) << 32 | low as u64;
         // SAFETY: the caller's promise, and `len` vouched for the alignment.
         unsafe {
             core::arch::asm!(
-                "{{ .reg .u64 at; cvta.to.global.u64 at, {}; st.global.v4.u32 [at], {{{}, {}, {}, {}}}; }}",
-                in(reg64) self.origin.offset(at as isize),
-                in(reg32) slot.0, in(reg32) slot.1, in(reg32) slot.2, in(reg32) slot.3,
+                "{{ .reg .pred wanted; .reg .u64 at;",
+                "setp.ne.u32 wanted, {wanted}, 0;",
+                "cvta.to.global.u64 at, {at};",
+                "@wanted st.global.v2.u64 [at], {{{first}, {second}}}; }}",
+                at = in(reg64) self.origin.wrapping_offset(at as isize),
+                wanted = in(reg32) wanted as u32,
+                first = in(reg64) half(slot.0, slot.1),
+                second = in(reg64) half(slot.2, slot.3),
                 options(nostack),
             );
         }
     }
+}
 
+#[cfg(all(target_pointer_width = "64", not(devclock_level_zero)))]
+impl SpanBuffer<'_> {
+    /// A second view, whose origin is `slots` slots away.
     #[inline(always)]
-    pub(super) unsafe fn set_slot_below(&mut self, index: u32, limit: u32, slot: Slot) {
-        // SAFETY: the caller's promise, and `len` vouched for the alignment.
-        unsafe {
-            core::arch::asm!(
-                "{{ .reg .pred fits; .reg .u64 at;",
-                "setp.lt.u32 fits, {index}, {limit};",
-                "cvta.to.global.u64 at, {origin};",
-                "mad.wide.u32 at, {index}, 16, at;",
-                "@fits st.global.v4.u32 [at], {{{a}, {b}, {c}, {d}}}; }}",
-                origin = in(reg64) self.origin,
-                index = in(reg32) index,
-                limit = in(reg32) limit,
-                a = in(reg32) slot.0, b = in(reg32) slot.1, c = in(reg32) slot.2, d = in(reg32) slot.3,
-                options(nostack),
-            );
+    pub(super) fn offset(&self, slots: isize) -> Self {
+        Self {
+            origin: self.origin.wrapping_offset(slots.wrapping_mul(4)),
+            ..*self
         }
+    }
+
+    /// How many slots the origin is past `other`'s.
+    #[inline(always)]
+    pub(super) fn slots_past(&self, other: &Self) -> usize {
+        self.origin.addr().wrapping_sub(other.origin.addr()) / 16
     }
 }

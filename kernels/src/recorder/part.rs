@@ -1,5 +1,9 @@
 //! One lane's part of the buffer. Every write of a recorder goes through here, and is checked here.
 
+mod cursor;
+
+pub(super) use cursor::Cursor;
+
 use super::buffer::{Slot, SpanBuffer};
 use super::lane::Lane;
 use crate::wire::{
@@ -17,6 +21,7 @@ pub(super) struct Part<'a> {
     capacity: u32,
     anchors: u32,
     cycle_bits: u32,
+    half_mask: u32,
 }
 
 impl<'a> Part<'a> {
@@ -29,6 +34,7 @@ impl<'a> Part<'a> {
             capacity: 0,
             anchors: 0,
             cycle_bits: 64,
+            half_mask: 0,
         }
     }
 
@@ -72,6 +78,7 @@ impl<'a> Part<'a> {
         self.capacity = capacity;
         self.anchors = anchors;
         self.cycle_bits = cycle_bits;
+        self.half_mask = 0xFFFF;
     }
 
     #[inline(always)]
@@ -87,6 +94,17 @@ impl<'a> Part<'a> {
     #[inline(always)]
     pub fn cycle_bits(&self) -> u32 {
         self.cycle_bits
+    }
+
+    /// 0xFFFF, in a live part. An NVIDIA instruction takes one constant, so masking a reading and
+    /// adding a tag is one instruction only if the mask is in a register.
+    #[inline(always)]
+    pub fn half_mask(&self) -> u32 {
+        if cfg!(target_arch = "nvptx64") {
+            self.half_mask
+        } else {
+            0xFFFF
+        }
     }
 
     /// Where word `word` of the lane is, from the origin.
@@ -109,29 +127,24 @@ impl<'a> Part<'a> {
     #[inline(always)]
     pub fn set_header_slot<const WORD: u32>(&mut self, slot: Slot) {
         const { assert!(WORD < LANE_WORDS && WORD & (SLOT_WORDS - 1) == 0) };
-        if self.live {
-            // SAFETY: as in `set_header`.
-            unsafe { self.buffer.set_slot(self.place(WORD), slot) };
-        }
+        // SAFETY: as in `set_header`.
+        unsafe { self.buffer.set_slot(self.place(WORD), self.live, slot) };
     }
 
     /// Writes anchor slot `index`, if the lane has it.
     #[inline(always)]
     pub fn set_anchor(&mut self, index: u32, slot: Slot) {
-        if index < self.anchors {
-            // SAFETY: as in `set_header`; a part that is not live has no anchors.
-            unsafe {
-                self.buffer
-                    .set_slot(self.place(lane_stride(0, index)), slot)
-            };
-        }
+        let at = self.place(lane_stride(0, index));
+        // SAFETY: as in `set_header`; a part that is not live has no anchors.
+        unsafe { self.buffer.set_slot(at, index < self.anchors, slot) };
     }
 
     /// Writes record slot `index`, if the lane has it.
     #[inline(always)]
     pub fn set_record(&mut self, index: u32, slot: Slot) {
+        let at = index.wrapping_mul(SLOT_WORDS) as i32;
         // SAFETY: as in `set_header`; a part that is not live has no capacity.
-        unsafe { self.buffer.set_slot_below(index, self.capacity, slot) };
+        unsafe { self.buffer.set_slot(at, index < self.capacity, slot) };
     }
 
     /// Reads record slot `index`: zeros if the lane does not have it.

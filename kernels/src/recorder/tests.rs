@@ -112,16 +112,21 @@ fn a_span_that_never_ends_is_counted_and_an_eager_one_is_named() {
 
 #[test]
 fn the_count_stops_instead_of_wrapping_onto_kept_spans() {
-    let lane = lane(KeepFirst, 1, 0, |mut recorder| {
-        recorder.span(A.with(42), |_| ());
-        recorder.store_held();
-        recorder.newest = COUNT_LIMIT - 3;
-        numbered(&mut recorder, 10);
-    });
-    assert_eq!(
-        (lane[LANE_COUNT as usize], records(&lane)[0].1),
-        (COUNT_LIMIT, 42)
-    );
+    fn check<M: Mode>(mode: M) {
+        let lane = lane(mode, 1, 0, |mut recorder| {
+            recorder.span(A.with(42), |_| ());
+            numbered(&mut recorder, 2);
+            recorder.newest = COUNT_LIMIT - 3;
+            recorder.cursor.skip(COUNT_LIMIT - 5);
+            numbered(&mut recorder, 10);
+        });
+        assert_eq!(
+            (lane[LANE_COUNT as usize], records(&lane)[0].1),
+            (COUNT_LIMIT, 42)
+        );
+    }
+    check(KeepFirst);
+    check(Eager);
 }
 
 #[test]

@@ -1,9 +1,19 @@
-//! `cargo xtask build-kernels`: kernels/samples into host/artifacts.
+//! `cargo xtask build-kernels`: the checkout's kernel crates into their committed modules.
 
 use anyhow::Context;
 use devclock_build::{Builder, Target};
 
-/// Compile the sample kernels into host/artifacts
+/// Each kernel crate, where its modules go, and its targets if it is not written for all.
+const CRATES: &[(&str, &str, &[Target])] = &[
+    ("kernels/samples", "host/artifacts", &[]),
+    (
+        "tests/bench/kernels",
+        "tests/bench/artifacts",
+        &[Target::Ptx],
+    ),
+];
+
+/// Compile the samples into host/artifacts, and the benchmarks' and examples' kernels
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this target: ptx, vulkan or level-zero
@@ -16,15 +26,27 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let root = crate::root();
-    let builder = Builder::new(root.join("kernels/samples")).targets(args.target.iter().copied());
-    let out = root.join("host/artifacts");
-    if args.check {
-        return builder
-            .check(out)
-            .context("run `cargo xtask build-kernels`");
-    }
-    for module in builder.build(out)? {
-        println!("{}", module.strip_prefix(&root)?.display());
+    for (source, out, written_for) in CRATES {
+        // An empty list means every target, to the builder too.
+        let mut targets = args.target.clone();
+        if targets.is_empty() {
+            targets.extend(*written_for);
+        } else {
+            targets.retain(|target| written_for.is_empty() || written_for.contains(target));
+            if targets.is_empty() {
+                continue;
+            }
+        }
+        let builder = Builder::new(root.join(source)).targets(targets);
+        if args.check {
+            builder
+                .check(root.join(out))
+                .context("run `cargo xtask build-kernels`")?;
+            continue;
+        }
+        for module in builder.build(root.join(out))? {
+            println!("{}", module.strip_prefix(&root)?.display());
+        }
     }
     Ok(())
 }

@@ -5,6 +5,10 @@
 mod convert;
 mod cpu_read;
 mod link;
+mod matmul;
+mod nvidia;
+mod ptx_read;
+mod recorder;
 mod support;
 mod time;
 
@@ -14,6 +18,9 @@ type Benchmark = (&'static str, fn() -> anyhow::Result<()>);
 
 const BENCHMARKS: &[Benchmark] = &[
     ("cpu-read", cpu_read::run),
+    ("ptx-read", ptx_read::run),
+    ("recorder", recorder::run),
+    ("matmul", matmul::run),
     ("convert", convert::run),
     ("time", time::run),
     ("link", link::run),

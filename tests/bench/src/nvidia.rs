@@ -1,0 +1,89 @@
+//! The benchmarks' PTX, and the CUDA toolkit's programs that compile and inspect it.
+
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+use devclock_host::backend::{self, Backend, Device, DeviceId};
+
+/// The kernels of `../kernels`.
+pub const RUST_PTX: &str = include_str!("../artifacts/bench_kernels.ptx");
+
+/// The first CUDA device, or a line that says why there is none.
+pub fn open() -> Option<Box<dyn Device>> {
+    let device = backend::open(DeviceId::new(Backend::Cuda, 0));
+    let device = device
+        .inspect_err(|error| println!("skipped: {error}"))
+        .ok()?;
+    println!("{} ({})", device.info().name, device.info().driver);
+    Some(device)
+}
+
+/// Runs a program in a new folder that holds `files`, and returns what it prints.
+pub fn run_on(files: &[(&str, &str)], command: &mut Command) -> anyhow::Result<String> {
+    let folder = tempfile::tempdir()?;
+    for (name, text) in files {
+        fs::write(folder.path().join(name), text)?;
+    }
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command
+        .current_dir(&folder)
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    let last_lines: Vec<&str> = complaint.lines().rev().take(12).collect();
+    ensure!(output.status.success(), "{program} failed: {last_lines:#?}");
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// The kernels of `../peers/cuda.cu`.
+pub fn cuda_ptx() -> anyhow::Result<String> {
+    let source = [("cuda.cu", include_str!("../peers/cuda.cu"))];
+    run_on(
+        &source,
+        Command::new("nvcc").args([
+            "-O3",
+            "-arch=native",
+            "-ptx",
+            "cuda.cu",
+            "-o",
+            "/dev/stdout",
+        ]),
+    )
+}
+
+/// What `cuobjdump` prints with `option` for one kernel, assembled for this machine's GPU.
+fn inspect(ptx: &str, entry: &str, option: &str) -> anyhow::Result<String> {
+    let script = format!(
+        "nvcc -arch=native -cubin k.ptx -o k.cubin && cuobjdump {option} -fun {entry} k.cubin"
+    );
+    run_on(&[("k.ptx", ptx)], Command::new("sh").args(["-c", &script]))
+}
+
+/// A kernel's machine instructions.
+pub fn sass(ptx: &str, entry: &str) -> anyhow::Result<Vec<String>> {
+    let listing = inspect(ptx, entry, "-sass")?;
+    let instruction = |line: &str| {
+        Some(
+            line.split_once("*/")?
+                .1
+                .split_once(';')?
+                .0
+                .trim()
+                .to_owned(),
+        )
+    };
+    Ok(listing.lines().filter_map(instruction).collect())
+}
+
+/// The registers that a kernel uses.
+pub fn registers(ptx: &str, entry: &str) -> anyhow::Result<i32> {
+    let usage = inspect(ptx, entry, "-res-usage")?;
+    let (_, after) = usage
+        .split_once(&format!("Function {entry}:"))
+        .context("no such kernel")?;
+    let count = after
+        .split_whitespace()
+        .find_map(|word| word.strip_prefix("REG:"));
+    Ok(count.context("cuobjdump gave no register count")?.parse()?)
+}

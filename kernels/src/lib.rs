@@ -15,7 +15,10 @@
 //! rust-cuda or rust-gpu kernel as it is. GPU targets need a nightly compiler.
 #![no_std]
 #![cfg_attr(
-    any(target_arch = "nvptx64", target_arch = "spirv"),
+    any(
+        all(target_arch = "nvptx64", not(devclock_level_zero)),
+        target_arch = "spirv"
+    ),
     feature(asm_experimental_arch)
 )]
 

@@ -8,7 +8,7 @@ use crate::error::{At, Error, Result};
 use crate::package::Package;
 use crate::stamp::Inputs;
 use crate::toolchain::Toolchain;
-use crate::{Target, process, ptx, vulkan};
+use crate::{Target, level_zero, process, ptx, vulkan};
 
 /// Builds one kernel crate. Progress and the compiler's messages go to stderr.
 ///
@@ -172,6 +172,7 @@ impl Builder {
             let compiled = process::exclusively(&directory, || match target {
                 Target::Ptx => ptx::build(&job, &self.ptx_arch),
                 Target::Vulkan => vulkan::build(&job),
+Target::LevelZero => level_zero::build(&job),
             })?;
             let (inputs, stamp) = self.inputs(&package, target, out);
             for (path, module) in inputs.modules.iter().zip(&compiled.modules) {

@@ -11,7 +11,7 @@ use crate::process;
 use crate::toolchain::Toolchain;
 
 /// Set for every build, so that a workspace's own release profile does not change the modules.
-const PROFILE: [(&str, &str); 9] = [
+const PROFILE: [(&str, &str); 8] = [
     ("OPT_LEVEL", "3"),
     ("CODEGEN_UNITS", "1"),
     ("DEBUG", "false"),
@@ -20,7 +20,6 @@ const PROFILE: [(&str, &str); 9] = [
     ("INCREMENTAL", "false"),
     ("PANIC", "abort"),
     ("STRIP", "none"),
-    ("LTO", "false"),
 ];
 
 /// One crate being built for one target. Its holder has the lock on `directory`.
@@ -39,6 +38,8 @@ pub struct Recipe<'a> {
     pub crate_type: &'a str,
     /// The extension of the file that rustc writes for that type.
     pub extension: &'a str,
+    /// Whether rustc links all crates into one piece of IR.
+    pub whole_program: bool,
     /// For every crate, `core` too. They hold nothing particular to the crate, so `core` is reused.
     pub flags: Vec<String>,
     /// For the kernel crate alone.
@@ -142,6 +143,7 @@ impl Job<'_> {
             .current_dir(&self.package.directory)
             .env("CARGO_BUILD_BUILD_DIR", self.directory)
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
+            .env("CARGO_PROFILE_RELEASE_LTO", recipe.whole_program.to_string())
             .envs(PROFILE.map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value)));
         Ok(cargo)
     }

@@ -15,6 +15,7 @@
 mod builder;
 mod cargo;
 mod error;
+mod level_zero;
 mod package;
 mod process;
 mod ptx;

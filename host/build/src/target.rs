@@ -12,16 +12,20 @@ pub enum Target {
     Ptx,
     /// `vulkan`: writes `NAME.vulkan.spv`, through rust-gpu.
     Vulkan,
+    /// `level-zero`: writes `NAME.level-zero.spv`, which reads the clock with `OpReadClockKHR`, and
+    /// `NAME.level-zero-intel.spv`, which calls Intel's builtin.
+    LevelZero,
 }
 
 impl Target {
-    pub(crate) const ALL: &[Self] = &[Self::Ptx, Self::Vulkan];
+    pub(crate) const ALL: &[Self] = &[Self::Ptx, Self::Vulkan, Self::LevelZero];
 
     /// How the names of its modules end.
     pub(crate) fn extensions(self) -> &'static [&'static str] {
         match self {
             Self::Ptx => &["ptx"],
             Self::Vulkan => &["vulkan.spv"],
+Self::LevelZero => &["level-zero.spv", "level-zero-intel.spv"],
         }
     }
 }
@@ -31,6 +35,7 @@ impl fmt::Display for Target {
         f.pad(match self {
             Self::Ptx => "ptx",
             Self::Vulkan => "vulkan",
+Self::LevelZero => "level-zero",
         })
     }
 }
@@ -42,6 +47,7 @@ impl FromStr for Target {
         match text.to_ascii_lowercase().replace('_', "-").as_str() {
             "ptx" | "cuda" => Ok(Self::Ptx),
             "vulkan" => Ok(Self::Vulkan),
+"level-zero" => Ok(Self::LevelZero),
             _ => Err(Error::Invalid(format!(
                 "{text:?} is not a target; write ptx, vulkan or level-zero"
             ))),

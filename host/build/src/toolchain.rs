@@ -112,6 +112,13 @@ impl Toolchain {
         self.ensure("cuda", name, look).map(Command::new)
     }
 
+    /// `llc` or `opt` of LLVM 22, which reads this rustc's IR and, unlike rustc's own, writes SPIR-V.
+    pub fn llvm_tool(&self, name: &str) -> Result<Command> {
+        let own = [self.root.join("llvm/bin")];
+        let look = || find(name, &own).or_else(|| find(&format!("{name}-22"), &on_path()));
+        self.ensure("llvm", name, look).map(Command::new)
+    }
+
     /// Returns what `look` finds, after installing `part` if it finds nothing.
     fn ensure(
         &self,

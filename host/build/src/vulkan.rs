@@ -61,6 +61,7 @@ pub fn build(job: &Job<'_>) -> Result<Compiled> {
         triple: &triple,
         crate_type: "dylib",
         extension: "spv.json",
+        whole_program: false,
         flags,
         last_flags: Vec::new(),
     })?;

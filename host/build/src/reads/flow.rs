@@ -1,13 +1,14 @@
 //! Compares where a kernel's clock reads stand in its control flow, before and after a compiler.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 /// What matters about an instruction.
-pub enum Step<'a> {
-    Label(&'a str),
+pub enum Step<L> {
+    Label(L),
     Read,
     /// May go to the label, or on.
-    Branch(&'a str),
+    Branch(L),
     /// Never goes on.
     Stop,
 }
@@ -22,8 +23,8 @@ pub struct Reads {
 }
 
 impl Reads {
-    pub fn of(steps: &[Step<'_>]) -> Self {
-        let labels: HashMap<&str, usize> = (steps.iter().enumerate())
+    pub fn of<L: Copy + Eq + Hash>(steps: &[Step<L>]) -> Self {
+        let labels: HashMap<L, usize> = (steps.iter().enumerate())
             .filter_map(|(at, step)| match step {
                 Step::Label(name) => Some((*name, at)),
                 _ => None,
@@ -32,7 +33,7 @@ impl Reads {
         let next = |at: usize| {
             let (on, to) = match steps[at] {
                 Step::Stop => (false, None),
-                Step::Branch(label) => (true, labels.get(label).copied()),
+                Step::Branch(label) => (true, labels.get(&label).copied()),
                 _ => (true, None),
             };
             to.into_iter()

@@ -3,5 +3,6 @@
 //! Counting reads is not enough: unrolling adds some, and dead code and shared tails remove some.
 
 pub mod flow;
+pub mod kernel_spirv;
 pub mod markers;
 pub mod nvidia;

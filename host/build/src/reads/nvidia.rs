@@ -48,7 +48,7 @@ pub fn check_sass(ptx: &str, sass: &str) -> Result<(), String> {
     Ok(())
 }
 
-type Kernels<'a> = BTreeMap<&'a str, Vec<Step<'a>>>;
+type Kernels<'a> = BTreeMap<&'a str, Vec<Step<&'a str>>>;
 
 /// Splits `@guard opcode operands` into whether it has a guard, the opcode and the operands.
 fn instruction(text: &str) -> (bool, &str, &str) {

@@ -10,4 +10,8 @@ pub fn module() -> Module<'static> {
         .cpu(devclock_samples::CPU_KERNELS)
         .ptx(include_str!("../artifacts/devclock_samples.ptx"))
         .vulkan(include_bytes!("../artifacts/devclock_samples.vulkan.spv"))
+        .level_zero(
+            include_bytes!("../artifacts/devclock_samples.level-zero.spv"),
+            include_bytes!("../artifacts/devclock_samples.level-zero-intel.spv"),
+        )
 }

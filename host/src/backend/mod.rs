@@ -7,6 +7,7 @@ mod device;
 mod error;
 mod id;
 mod launch;
+pub mod level_zero;
 mod module;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
@@ -101,6 +102,8 @@ fn driver(backend: Backend) -> Result<Driver, DeviceError> {
         Backend::Cuda => Ok(cuda::DRIVER),
         #[cfg(feature = "vulkan")]
         Backend::Vulkan => Ok(vulkan::DRIVER),
+        #[cfg(feature = "level-zero")]
+        Backend::LevelZero => Ok(level_zero::DRIVER),
         Backend::Custom => Err(DeviceError::Invalid(
             "a custom device is made by its program, not opened".into(),
         )),

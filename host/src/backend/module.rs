@@ -22,6 +22,7 @@ pub struct Module<'a> {
     pub(super) cpu: Option<&'a [(&'a str, CpuKernel)]>,
     pub(super) ptx: Option<&'a str>,
     pub(super) vulkan: Option<&'a [u8]>,
+    pub(super) level_zero: Option<(&'a [u8], &'a [u8])>,
 }
 
 impl<'a> Module<'a> {
@@ -48,6 +49,16 @@ impl<'a> Module<'a> {
     #[must_use]
     pub fn vulkan(mut self, spirv: &'a [u8]) -> Self {
         self.vulkan = Some(spirv);
+        self
+    }
+
+    /// Adds Kernel-model SPIR-V for Level Zero, in both forms that `devclock build-kernels` writes.
+    ///
+    /// Intel's devices take `intel`, because its older compilers crash on the `OpReadClockKHR` in
+    /// `standard`. To use that form there, pass it twice or set `DEVCLOCK_LEVEL_ZERO_CLOCK=standard`.
+    #[must_use]
+    pub fn level_zero(mut self, standard: &'a [u8], intel: &'a [u8]) -> Self {
+        self.level_zero = Some((standard, intel));
         self
     }
 }

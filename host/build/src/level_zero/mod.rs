@@ -66,7 +66,8 @@ fn write_spirv(job: &Job<'_>, ir: &str, clock: &str) -> Result<Vec<u8>> {
     process::output(llc.arg(&source).arg("-o").arg(&path), |said| {
         job.reject(format!("llc cannot translate {}:\n{said}", source.display()))
     })?;
-    let module = spirv::read(job, &path)?;
+    let mut module = spirv::read(job, &path)?;
+    module.debug_names.clear();
     spirv::validate(job, &module, "spv1.2")?;
     let before = ir::flows(ir, STANDARD_CLOCK);
     reads::kernel_spirv::check(&before, &module, INTEL_CLOCK).map_err(|why| job.reject(why))?;

@@ -8,7 +8,7 @@ use crate::backend::DeviceError;
 /// Calls a function of the API, and names it in its error.
 macro_rules! call {
     ($api:expr, $name:ident($($argument:expr),+ $(,)?)) => {
-        super::handle::check(stringify!($name), ($api.$name)($($argument),+))
+        $crate::backend::level_zero::driver::handle::check(stringify!($name), ($api.$name)($($argument),+))
     };
 }
 pub(super) use call;

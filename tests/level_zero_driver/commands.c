@@ -6,9 +6,10 @@
 static atomic_bool hung, lost;
 
 /* For tests: what a GPU's watchdog does to a kernel that never ends. */
-ZE_DLLEXPORT void devclock_test_reset_device(void) {
+ZE_DLLEXPORT int devclock_test_reset_device(int unused) {
     lost = true;
     hung = false;
+    return 0;
 }
 
 static bool is_executing(cl_event command) {

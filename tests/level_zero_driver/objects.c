@@ -63,7 +63,7 @@ bool fails_now(void) { return calls_until_failure > 0 && --calls_until_failure =
 ZE_DLLEXPORT int devclock_test_fail_call(int nth) { return atomic_exchange(&calls_until_failure, nth); }
 
 /* For tests. */
-ZE_DLLEXPORT int devclock_test_live_handles(void) {
+ZE_DLLEXPORT int devclock_test_live_handles(int unused) {
     int count = 0;
     pthread_mutex_lock(&lock);
     for (struct object *object = live; object; object = object->next) count++;

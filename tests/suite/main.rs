@@ -1,8 +1,13 @@
 //! Tests across crates and devices. `cargo xtask test` builds the CLI and runs them.
 
+mod build_kernels;
 mod cli_convert;
 mod cli_demo;
 mod cli_devices;
+#[cfg(all(feature = "level-zero", target_os = "linux"))]
+mod level_zero;
+mod probe;
+mod reports;
 mod conformance;
 mod conformance_launch;
 mod conformance_spans;

@@ -36,6 +36,7 @@ pub fn required(what: &str) -> bool {
 }
 
 /// Runs `test` on every device, one test at a time so that they do not disturb each other's clocks.
+/// `DEVCLOCK_DEVICE` picks a single one.
 pub fn on_every_device(mut test: impl FnMut(&mut dyn Device)) {
     static TURN: Mutex<()> = Mutex::new(());
     static ANNOUNCE: Once = Once::new();
@@ -50,7 +51,10 @@ pub fn on_every_device(mut test: impl FnMut(&mut dyn Device)) {
             skipped(&missing.backend.to_string(), &missing.reason);
         }
     });
-    for info in &listing.devices {
+    let only = std::env::var("DEVCLOCK_DEVICE").ok();
+    let chosen = |id: String| only.as_ref().is_none_or(|only| *only == id);
+    assert!(listing.devices.iter().any(|info| chosen(info.id.to_string())), "there is no {only:?}");
+    for info in listing.devices.iter().filter(|info| chosen(info.id.to_string())) {
         println!("on {} ({})", info.id, info.name);
         test(backend::open(info.id).unwrap().as_mut());
     }

@@ -11,7 +11,7 @@ const INSTRUCTIONS: &str = "add sub mul udiv sdiv urem srem shl lshr ashr and or
 
 /// LLVM's intrinsics, without their type suffixes.
 const INTRINSICS: &str = "umin umax smin smax abs ctpop ctlz cttz bswap bitreverse fshl fshr \
-    uadd.sat usub.sat sadd.sat ssub.sat uadd.with.overflow umul.with.overflow \
+    uadd.sat usub.sat sadd.sat ssub.sat uadd.with.overflow umul.with.overflow sadd.with.overflow ssub.with.overflow scmp ucmp \
     fptoui.sat fptosi.sat fabs copysign sqrt fma floor ceil trunc round minnum maxnum \
     minimumnum maximumnum memcpy memset";
 

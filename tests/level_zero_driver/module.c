@@ -1,5 +1,8 @@
 /* Modules and kernels. */
 #include "driver.h"
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 enum { OP_EXTENSION = 10, OP_CAPABILITY = 17, OP_TYPE_INT = 21, OP_CONSTANT = 43, OP_FUNCTION = 54,
        OP_FUNCTION_CALL = 57, OP_DECORATE = 71, OP_READ_CLOCK = 5056 };
@@ -49,6 +52,33 @@ static size_t standardise(const uint32_t *in, size_t count, uint32_t builtin, ui
     return end - out;
 }
 
+/* The runtime takes seconds over a module, so its machine code is kept in DEVCLOCK_TEST_BINARIES. */
+static cl_program compile(const uint32_t *words, size_t count, cl_int *error) {
+    uint64_t hash = 0xCBF29CE484222325;
+    for (size_t i = 0; i < count; i++) hash = (hash ^ words[i]) * 0x100000001B3;
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%lx.bin", getenv("DEVCLOCK_TEST_BINARIES") ?: ".", hash);
+    int file = open(path, O_RDWR | O_CREAT, 0644);
+    flock(file, LOCK_EX);
+    size_t size = file < 0 ? 0 : lseek(file, 0, SEEK_END);
+    unsigned char *binary = malloc(size + 1);
+    cl_program program = NULL;
+    if (size && pread(file, binary, size, 0) == (ssize_t)size)
+        program = clCreateProgramWithBinary(opencl, 1, &processor, &size, (const unsigned char **)&binary, NULL, NULL);
+    if (!program || (*error = clBuildProgram(program, 1, &processor, NULL, NULL, NULL))) {
+        program = clCreateProgramWithIL(opencl, words, count * 4, NULL);
+        if (!(*error = clBuildProgram(program, 1, &processor, "-cl-std=CL3.0", NULL, NULL))) {
+            clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, NULL);
+            binary = realloc(binary, size);
+            clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL);
+            if (ftruncate(file, 0) || pwrite(file, binary, size, 0) != (ssize_t)size) unlink(path);
+        }
+    }
+    free(binary);
+    close(file);
+    return program;
+}
+
 /* Returns the build, or null with the reason in `log`. */
 static struct build *build(const void *spirv, size_t size, char *log, size_t log_size) {
     static struct build *builds;
@@ -73,9 +103,10 @@ static struct build *build(const void *spirv, size_t size, char *log, size_t log
 
     uint32_t *standard = memcpy(malloc(size + 128), words, size);
     if (builtin) count = standardise(words, count, builtin, standard);
-    cl_program program = clCreateProgramWithIL(opencl, standard, count * 4, NULL);
+    cl_int error;
+    cl_program program = compile(standard, count, &error);
     free(standard);
-    if (clBuildProgram(program, 1, &processor, "-cl-std=CL3.0", NULL, NULL)) {
+    if (error) {
         clGetProgramBuildInfo(program, processor, CL_PROGRAM_BUILD_LOG, log_size, log, NULL);
         clReleaseProgram(program);
         free(words);
@@ -90,7 +121,7 @@ static struct build *build(const void *spirv, size_t size, char *log, size_t log
 
 static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t device, const ze_module_desc_t *desc,
                                  ze_module_handle_t *made, ze_module_build_log_handle_t *log) {
-    char said[8192] = "";
+    char said[1 << 16] = "";
     struct build *built = fails_now() ? NULL : build(desc->pInputModule, desc->inputSize, said, sizeof said);
     if (log) *log = (void *)create(BUILD_LOG, NULL, strdup(said));
     if (!built) return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;

@@ -21,14 +21,18 @@ fn has_cargo() -> bool {
 /// Whether the tests may compile kernels. They install no compiler unless it is required.
 pub fn can_compile(target: &str) -> bool {
     let home = std::env::home_dir().unwrap_or_default();
-    let tools = std::env::var_os("DEVCLOCK_TOOLS").map_or(home.join(".cache/devclock-tools"), PathBuf::from);
+    let tools = std::env::var_os("DEVCLOCK_TOOLS")
+        .map_or(home.join(".cache/devclock-tools"), PathBuf::from);
     let (file, name) = match target {
         "vulkan" => ("lib/librustc_codegen_spirv.so", "rust-gpu"),
         _ => ("bin/rustc", "kernel-compiler"),
     };
     let ready = required(name) || tools.join(file).exists();
     if !ready {
-        skipped(&format!("compiling for {target}"), "run `cargo xtask build-kernels` once");
+        skipped(
+            &format!("compiling for {target}"),
+            "run `cargo xtask build-kernels` once",
+        );
     }
     ready && has_cargo()
 }
@@ -36,15 +40,25 @@ pub fn can_compile(target: &str) -> bool {
 /// Builds tests/kernels into `out`.
 pub fn build(out: &Path, arguments: &[&str]) -> Output {
     let mut command = devclock();
-    command.arg("build-kernels").arg(repository().join("tests/kernels"));
-    command.arg("--out").arg(out).args(arguments).output().unwrap()
+    command
+        .arg("build-kernels")
+        .arg(repository().join("tests/kernels"));
+    command
+        .arg("--out")
+        .arg(out)
+        .args(arguments)
+        .output()
+        .unwrap()
 }
 
 #[track_caller]
 pub fn expect(output: Output, code: i32, words: &[&str]) {
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert_eq!(output.status.code(), Some(code), "{stderr}");
-    assert!(words.iter().all(|word| stderr.contains(word)), "{words:?}: {stderr}");
+    assert!(
+        words.iter().all(|word| stderr.contains(word)),
+        "{words:?}: {stderr}"
+    );
 }
 
 fn holds(bytes: &[u8], part: &[u8]) -> bool {
@@ -72,7 +86,11 @@ fn ptx_is_built_and_checked_without_a_compiler() {
         return;
     }
     let out = tempfile::tempdir().unwrap();
-    expect(build(out.path(), &["--target=ptx", "--check"]), 1, &["stale"]);
+    expect(
+        build(out.path(), &["--target=ptx", "--check"]),
+        1,
+        &["stale"],
+    );
     expect(build(out.path(), &["--target=ptx"]), 0, &[]);
     let module = out.path().join("devclock_test_kernels.ptx");
     let ptx = fs::read_to_string(&module).unwrap();
@@ -81,13 +99,26 @@ fn ptx_is_built_and_checked_without_a_compiler() {
 
     let no_tools = out.path().join("no-tools");
     let mut check = devclock();
-    check.arg("build-kernels").arg(repository().join("tests/kernels/Cargo.toml"));
-    check.args(["--target=ptx", "--check", "-o"]).arg(out.path()).env("DEVCLOCK_TOOLS", &no_tools);
+    check
+        .arg("build-kernels")
+        .arg(repository().join("tests/kernels/Cargo.toml"));
+    check
+        .args(["--target=ptx", "--check", "-o"])
+        .arg(out.path())
+        .env("DEVCLOCK_TOOLS", &no_tools);
     expect(check.output().unwrap(), 0, &[]);
     assert!(!no_tools.exists());
-    expect(build(out.path(), &["--target=ptx", "--check", "-F", "can-panic"]), 1, &["options"]);
+    expect(
+        build(out.path(), &["--target=ptx", "--check", "-F", "can-panic"]),
+        1,
+        &["options"],
+    );
     fs::write(&module, ptx + " ").unwrap();
-    expect(check.output().unwrap(), 1, &["devclock_test_kernels.ptx changed"]);
+    expect(
+        check.output().unwrap(),
+        1,
+        &["devclock_test_kernels.ptx changed"],
+    );
 }
 
 #[test]
@@ -100,9 +131,17 @@ fn a_mergeable_read_and_a_reachable_panic_fail_the_build() {
         ("ptx", "pure-read", ["`careless`", "merges"]),
         ("ptx", "can-panic", ["this_kernel_can_panic", "can panic"]),
         ("level-zero", "pure-read", ["`careless`", "%clock64"]),
-        ("level-zero", "can-panic", ["`unchecked`", "this_kernel_can_panic"]),
+        (
+            "level-zero",
+            "can-panic",
+            ["`unchecked`", "this_kernel_can_panic"],
+        ),
     ] {
-        expect(build(out.path(), &["--target", target, "-F", feature]), 1, &words);
+        expect(
+            build(out.path(), &["--target", target, "-F", feature]),
+            1,
+            &words,
+        );
     }
     assert_eq!(fs::read_dir(out.path()).unwrap().count(), 0);
 }
@@ -139,7 +178,9 @@ fn checkouts_that_share_the_cache_get_their_own_code() {
     for (kernel, root) in checkouts {
         let run = |more: &[&str]| {
             let mut command = devclock();
-            command.args(["build-kernels", ".", "--target=ptx"]).args(more);
+            command
+                .args(["build-kernels", ".", "--target=ptx"])
+                .args(more);
             command.current_dir(&root).output().unwrap()
         };
         expect(run(&[]), 0, &[]);
@@ -157,12 +198,21 @@ fn wrong_calls_say_what_to_give() {
     }
     let run = |arguments: &[&str]| {
         let mut command = devclock();
-        command.arg("build-kernels").args(arguments).current_dir(repository()).output().unwrap()
+        command
+            .arg("build-kernels")
+            .args(arguments)
+            .current_dir(repository())
+            .output()
+            .unwrap()
     };
     expect(run(&["no/such/place"]), 2, &["not a crate"]);
     expect(run(&["."]), 2, &["is a workspace"]);
     expect(run(&["xtask"]), 2, &["no library"]);
-    expect(run(&["tests/kernels", "--target=metal"]), 2, &["ptx, vulkan or level-zero"]);
+    expect(
+        run(&["tests/kernels", "--target=metal"]),
+        2,
+        &["ptx, vulkan or level-zero"],
+    );
     expect(run(&["tests/kernels", "--ptx-arch=hopper"]), 2, &["sm_80"]);
     expect(run(&["tests/kernels", "-F", "absent"]), 2, &["absent"]);
 }

@@ -4,6 +4,8 @@ mod build_kernels;
 mod cli_convert;
 mod cli_demo;
 mod cli_devices;
+mod conformance;
+mod conformance_launch;
 #[cfg(all(feature = "level-zero", target_os = "linux"))]
 mod level_zero;
 mod probe;

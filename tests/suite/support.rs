@@ -53,8 +53,18 @@ pub fn on_every_device(mut test: impl FnMut(&mut dyn Device)) {
     });
     let only = std::env::var("DEVCLOCK_DEVICE").ok();
     let chosen = |id: String| only.as_ref().is_none_or(|only| *only == id);
-    assert!(listing.devices.iter().any(|info| chosen(info.id.to_string())), "there is no {only:?}");
-    for info in listing.devices.iter().filter(|info| chosen(info.id.to_string())) {
+    assert!(
+        listing
+            .devices
+            .iter()
+            .any(|info| chosen(info.id.to_string())),
+        "there is no {only:?}"
+    );
+    for info in listing
+        .devices
+        .iter()
+        .filter(|info| chosen(info.id.to_string()))
+    {
         println!("on {} ({})", info.id, info.name);
         test(backend::open(info.id).unwrap().as_mut());
     }

@@ -172,7 +172,7 @@ impl Builder {
             let compiled = process::exclusively(&directory, || match target {
                 Target::Ptx => ptx::build(&job, &self.ptx_arch),
                 Target::Vulkan => vulkan::build(&job),
-Target::LevelZero => level_zero::build(&job),
+                Target::LevelZero => level_zero::build(&job),
             })?;
             let (inputs, stamp) = self.inputs(&package, target, out);
             for (path, module) in inputs.modules.iter().zip(&compiled.modules) {

@@ -143,7 +143,10 @@ impl Job<'_> {
             .current_dir(&self.package.directory)
             .env("CARGO_BUILD_BUILD_DIR", self.directory)
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
-            .env("CARGO_PROFILE_RELEASE_LTO", recipe.whole_program.to_string())
+            .env(
+                "CARGO_PROFILE_RELEASE_LTO",
+                recipe.whole_program.to_string(),
+            )
             .envs(PROFILE.map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value)));
         Ok(cargo)
     }

@@ -25,7 +25,7 @@ impl Target {
         match self {
             Self::Ptx => &["ptx"],
             Self::Vulkan => &["vulkan.spv"],
-Self::LevelZero => &["level-zero.spv", "level-zero-intel.spv"],
+            Self::LevelZero => &["level-zero.spv", "level-zero-intel.spv"],
         }
     }
 }
@@ -35,7 +35,7 @@ impl fmt::Display for Target {
         f.pad(match self {
             Self::Ptx => "ptx",
             Self::Vulkan => "vulkan",
-Self::LevelZero => "level-zero",
+            Self::LevelZero => "level-zero",
         })
     }
 }
@@ -47,7 +47,7 @@ impl FromStr for Target {
         match text.to_ascii_lowercase().replace('_', "-").as_str() {
             "ptx" | "cuda" => Ok(Self::Ptx),
             "vulkan" => Ok(Self::Vulkan),
-"level-zero" => Ok(Self::LevelZero),
+            "level-zero" => Ok(Self::LevelZero),
             _ => Err(Error::Invalid(format!(
                 "{text:?} is not a target; write ptx, vulkan or level-zero"
             ))),

@@ -9,7 +9,7 @@
 #![cfg_attr(
     target_arch = "nvptx64",
     feature(abi_ptx, asm_experimental_arch, core_intrinsics),
-    allow(internal_features)
+    allow(internal_features, unused_features)
 )]
 
 #[macro_use]

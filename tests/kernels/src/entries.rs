@@ -18,7 +18,14 @@ unsafe extern "ptx-kernel" fn operate(
 ) {
     let thread = devclock::Thread::current().global_index() as usize;
     // SAFETY: each thread has an element of its own.
-    unsafe { operations::all(&*inputs.add(thread), &mut *outputs.add(thread), settings, flag) }
+    unsafe {
+        operations::all(
+            &*inputs.add(thread),
+            &mut *outputs.add(thread),
+            settings,
+            flag,
+        )
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -35,7 +42,13 @@ unsafe extern "ptx-kernel" fn tally(counters: &[AtomicU32; 4]) {
 unsafe extern "ptx-kernel" fn careless(out: &mut [u64; 2]) {
     for reading in out {
         // SAFETY: reads a special register. `pure` is the mistake.
-        unsafe { core::arch::asm!("mov.u64 {}, %clock64;", out(reg64) *reading, options(pure, nomem)) };
+        unsafe {
+            core::arch::asm!(
+                "mov.u64 {}, %clock64;",
+                out(reg64) * reading,
+                options(pure, nomem)
+            )
+        };
     }
 }
 

@@ -1,7 +1,10 @@
 //! A kernel crate as a user would write it, for the tests of `devclock-build`.
 #![no_std]
-#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
-#![cfg_attr(all(target_arch = "nvptx64", feature = "pure-read"), feature(asm_experimental_arch))]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx, core_float_math))]
+#![cfg_attr(
+    all(target_arch = "nvptx64", feature = "pure-read"),
+    feature(asm_experimental_arch)
+)]
 
 #[cfg(target_arch = "nvptx64")]
 mod entries;

@@ -54,7 +54,10 @@ fn whichever_call_fails_every_handle_is_released() {
 fn what_a_hung_launch_holds_is_released_when_the_device_is_reset() {
     under(&["hangs"], |_| {
         let mut device = open().unwrap();
-        assert!(matches!(exercise(device.as_mut()), Err(DeviceError::Timeout(LIMIT))));
+        assert!(matches!(
+            exercise(device.as_mut()),
+            Err(DeviceError::Timeout(LIMIT))
+        ));
         drop(device);
         assert!(control("live_handles", 0) > 0);
         control("reset_device", 0);
@@ -69,17 +72,31 @@ fn what_a_hung_launch_holds_is_released_when_the_device_is_reset() {
 #[test]
 fn without_a_loader_or_a_device_the_other_back_ends_work() {
     let mut no_loader = devclock();
-    no_loader.args(["devices", "--json"]).env("DEVCLOCK_LEVEL_ZERO_LOADER", "no-such-loader.so");
+    no_loader
+        .args(["devices", "--json"])
+        .env("DEVCLOCK_LEVEL_ZERO_LOADER", "no-such-loader.so");
     let no_device = cli("no-device", "devices --json");
-    for (command, named) in [(Some(no_loader), "was not found"), (no_device, "found no device")] {
+    for (command, named) in [
+        (Some(no_loader), "was not found"),
+        (no_device, "found no device"),
+    ] {
         let Some(mut command) = command else { continue };
         let listing = json(&mut command);
         let mut unavailable = listing["unavailable"].as_array().unwrap().iter();
-        let missing = unavailable.find(|missing| missing["backend"] == "level-zero").unwrap();
-        assert!(missing["reason"].as_str().unwrap().contains(named), "{missing}");
+        let missing = unavailable
+            .find(|missing| missing["backend"] == "level-zero")
+            .unwrap();
+        assert!(
+            missing["reason"].as_str().unwrap().contains(named),
+            "{missing}"
+        );
 
         let mut time = devclock();
-        time.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        time.envs(
+            command
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
         assert!(json(time.args(["time", "--for=1ms", "--json"]))["device_ns"].as_u64() > Some(0));
     }
 }

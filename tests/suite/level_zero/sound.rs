@@ -27,13 +27,19 @@ fn time_and_probe_measure_the_kernels_own_counter() {
         // Taking the counter for the timer would be wrong by fifty times or more.
         let time = json(&mut time);
         let ns = |key: &str| time[key].as_u64().unwrap();
-        assert!(ns("device_ns") > 0 && ns("device_ns") < 2 * ns("host_ns"), "{profile}: {time}");
+        assert!(
+            ns("device_ns") > 0 && ns("device_ns") < 2 * ns("host_ns"),
+            "{profile}: {time}"
+        );
 
         let probe = json(&mut cli(profile, "probe --device level-zero:0 --json").unwrap());
         let [clock] = &probe["clocks"].as_array().unwrap()[..] else {
             panic!("{profile}: {probe}");
         };
-        assert_eq!([&clock["scope"], &clock["rate_source"]], ["subgroup", "measured"]);
+        assert_eq!(
+            [&clock["scope"], &clock["rate_source"]],
+            ["subgroup", "measured"]
+        );
         assert!(probe["sync"]["error_ns"].is_number(), "{profile}: {probe}");
     }
 }
@@ -50,7 +56,10 @@ fn each_timestamp_has_its_own_width_and_the_rate_the_driver_meant() {
         };
         let mut device = open().unwrap();
         let reported = device.command_clock().unwrap();
-        assert_eq!((reported.rate, reported.rounded, reported.valid_bits), (rate.ok(), rounded, Some(kernel_bits)));
+        assert_eq!(
+            (reported.rate, reported.rounded, reported.valid_bits),
+            (rate.ok(), rounded, Some(kernel_bits))
+        );
         assert_eq!(device.clock(Scope::Device), None);
         assert_eq!(device.clock(Scope::Subgroup).unwrap().rate, None);
 
@@ -60,7 +69,8 @@ fn each_timestamp_has_its_own_width_and_the_rate_the_driver_meant() {
         let began = raw_monotonic_ns();
         let before = device.sample_timestamp().unwrap().unwrap();
         // SAFETY: these are the kernel's arguments.
-        let launch = unsafe { device.launch_timed(&kernel, Grid::linear(1, 1), &args, LIMIT) }.unwrap();
+        let launch =
+            unsafe { device.launch_timed(&kernel, Grid::linear(1, 1), &args, LIMIT) }.unwrap();
         let after = device.sample_timestamp().unwrap().unwrap();
 
         assert!(began <= before.before_ns && before.after_ns <= after.before_ns);
@@ -98,23 +108,49 @@ fn wrong_calls_are_refused_and_leave_the_device_usable() {
         let (mut device, mut other) = (open().unwrap(), open().unwrap());
         let whole = include_bytes!("../../../host/artifacts/devclock_samples.level-zero.spv");
         let vulkan = include_bytes!("../../../host/artifacts/devclock_samples.vulkan.spv");
-        for spirv in [&[][..], b"text", &whole[..whole.len() - 1], &whole[..24], vulkan] {
-            let error = device.load(&Module::new().level_zero(spirv, spirv), "time_work").unwrap_err();
+        for spirv in [
+            &[][..],
+            b"text",
+            &whole[..whole.len() - 1],
+            &whole[..24],
+            vulkan,
+        ] {
+            let error = device
+                .load(&Module::new().level_zero(spirv, spirv), "time_work")
+                .unwrap_err();
             assert!(error.to_string().contains("Kernel-model"), "{error}");
         }
-        assert!(device.load(&samples::module(), "a\0b").unwrap_err().to_string().contains("time_work"));
+        assert!(
+            device
+                .load(&samples::module(), "a\0b")
+                .unwrap_err()
+                .to_string()
+                .contains("time_work")
+        );
 
         let kernel = device.load(&samples::module(), "time_work").unwrap();
-        let (own, foreign) = (device.upload(&[0_u32; 10]).unwrap(), other.upload(&[0_u32; 10]).unwrap());
+        let (own, foreign) = (
+            device.upload(&[0_u32; 10]).unwrap(),
+            other.upload(&[0_u32; 10]).unwrap(),
+        );
         for (args, named) in [
             (&[Arg::slice::<u32>(&own)][..], "takes 3 parameters"),
-            (&[Arg::slice::<u32>(&own), Arg::value(&1_u16)], "size of its parameter"),
-            (&[Arg::slice::<u32>(&foreign), Arg::value(&1_u32)], "another device"),
+            (
+                &[Arg::slice::<u32>(&own), Arg::value(&1_u16)],
+                "size of its parameter",
+            ),
+            (
+                &[Arg::slice::<u32>(&foreign), Arg::value(&1_u32)],
+                "another device",
+            ),
         ] {
             // SAFETY: the launch is refused.
             let error = unsafe { device.launch(&kernel, Grid::linear(1, 1), args) }.unwrap_err();
             assert!(error.to_string().contains(named), "{error}");
         }
-        assert_eq!(exercise(device.as_mut()).unwrap(), devclock_samples::clocks::churn(1, 100));
+        assert_eq!(
+            exercise(device.as_mut()).unwrap(),
+            devclock_samples::clocks::churn(1, 100)
+        );
     });
 }

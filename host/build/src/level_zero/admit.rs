@@ -1,6 +1,7 @@
 //! Decides what may be retargeted. Whatever is not known to survive is refused, by name.
 
 use super::STANDARD_CLOCK;
+use super::expand::intrinsic;
 use super::ir::{global, tokens};
 use super::retarget::is_hint;
 
@@ -10,10 +11,8 @@ const INSTRUCTIONS: &str = "add sub mul udiv sdiv urem srem shl lshr ashr and or
     insertvalue call br switch ret unreachable";
 
 /// LLVM's intrinsics, without their type suffixes.
-const INTRINSICS: &str = "umin umax smin smax abs ctpop ctlz cttz bswap bitreverse fshl fshr \
-    uadd.sat usub.sat sadd.sat ssub.sat uadd.with.overflow umul.with.overflow sadd.with.overflow ssub.with.overflow scmp ucmp \
-    fptoui.sat fptosi.sat fabs copysign sqrt fma floor ceil trunc round minnum maxnum \
-    minimumnum maximumnum memcpy memset";
+const INTRINSICS: &str = "umin umax smin smax abs ctpop ctlz cttz bswap \
+    uadd.sat usub.sat sadd.sat ssub.sat fabs copysign sqrt fma floor ceil trunc round memcpy memset";
 
 /// OpenCL C's functions that tell a thread where it is.
 const BUILTINS: &str = "_Z13get_global_idj _Z15get_global_sizej _Z12get_local_idj \
@@ -63,7 +62,10 @@ pub fn check(ir: &str) -> Result<(), String> {
 
 fn signature(tokens: &[&str]) -> Option<String> {
     if !tokens.contains(&"ptx_kernel") {
-        return Some("recursion, a function pointer or `no_mangle` keeps the function from being inlined".into());
+        return Some(
+            "recursion, a function pointer or `no_mangle` keeps the function from being inlined"
+                .into(),
+        );
     }
     if tokens.contains(&"byval") {
         return Some("a parameter is passed on the stack; pass a pointer to it".into());
@@ -85,31 +87,48 @@ fn variable(name: &str, tokens: &[&str]) -> Option<String> {
 fn types(tokens: &[&str]) -> Option<String> {
     let next = tokens.iter().skip(1).chain([&""]);
     tokens.iter().zip(next).find_map(|(&token, &next)| {
-        match (token, token.strip_prefix('i').and_then(|bits| bits.parse::<u32>().ok())) {
+        match (
+            token,
+            token
+                .strip_prefix('i')
+                .and_then(|bits| bits.parse::<u32>().ok()),
+        ) {
             (_, Some(1 | 8 | 16 | 32 | 64)) => None,
             // llc would widen it and not mask it.
-            (_, Some(bits)) => Some(format!("there is a {bits}-bit integer, written or made by the optimiser")),
+            (_, Some(bits)) => Some(format!(
+                "there is a {bits}-bit integer, written or made by the optimiser"
+            )),
             ("half" | "bfloat" | "fp128", _) => Some(format!("there is a float of type `{token}`")),
             ("<", _) if next != "{" => Some("there is a SIMD vector".into()),
-            ("addrspace" | "addrspacecast", _) => Some("shared memory or another address space is used".into()),
+            ("addrspace" | "addrspacecast", _) => {
+                Some("shared memory or another address space is used".into())
+            }
             _ => None,
         }
     })
 }
 
 fn instruction(tokens: &[&str]) -> Option<String> {
-    let mut body = if let [_, "=", body @ ..] = tokens { body } else { tokens };
+    let mut body = if let [_, "=", body @ ..] = tokens {
+        body
+    } else {
+        tokens
+    };
     if let ["tail" | "notail", call @ ..] = body {
         body = call;
     }
     match *body {
         ["call", ..] => call(body),
         // llc would make these plain accesses.
-        [access @ ("load" | "store"), "atomic", ..] => Some(format!("there is an atomic {access}; use `fetch_or(0)` or `swap`")),
+        [access @ ("load" | "store"), "atomic", ..] => Some(format!(
+            "there is an atomic {access}; use `fetch_or(0)` or `swap`"
+        )),
         ["atomicrmw", "nand", ..] => Some("there is a `fetch_nand`".into()),
         ["cmpxchg", ..] => Some("there is a `compare_exchange`".into()),
         ["frem", ..] => Some("there is a `%` of floats".into()),
-        [opcode, ..] if !among(INSTRUCTIONS, opcode) => Some(format!("there is a `{opcode}` instruction")),
+        [opcode, ..] if !among(INSTRUCTIONS, opcode) => {
+            Some(format!("there is a `{opcode}` instruction"))
+        }
         _ => None,
     }
     .or_else(|| types(tokens).filter(|_| !is_hint(tokens)))
@@ -117,28 +136,36 @@ fn instruction(tokens: &[&str]) -> Option<String> {
 
 fn call(tokens: &[&str]) -> Option<String> {
     if tokens.contains(&"asm") {
-        let text = tokens.iter().find(|token| token.starts_with('"')).unwrap_or(&"");
+        let text = tokens
+            .iter()
+            .find(|token| token.starts_with('"'))
+            .unwrap_or(&"");
         return Some(format!("the `asm!` or `black_box` {text} is PTX"));
     }
-    let callee = tokens.windows(2).find(|pair| pair[0].starts_with(['@', '%']) && pair[1] == "(");
+    let callee = tokens
+        .windows(2)
+        .find(|pair| pair[0].starts_with(['@', '%']) && pair[1] == "(");
     let Some(name) = callee.and_then(|pair| pair[0].strip_prefix('@')) else {
         return Some("a call goes through a function pointer or a `dyn`".into());
     };
     if is_hint(tokens) || name == STANDARD_CLOCK || among(BUILTINS, name) {
         return None;
     }
-    let Some(intrinsic) = name.strip_prefix("llvm.") else {
+    let Some((stem, _)) = intrinsic(name) else {
         return Some(format!(
             "`{name}` is called, and is recursive or defined nowhere (if the panic handler calls \
              it, the kernel can panic)"
         ));
     };
-    let is_suffix = |part: &&str| part.get(1..).is_some_and(|bits| bits.parse::<u32>().is_ok());
-    let stem = Vec::from_iter(intrinsic.split('.').take_while(|part| !is_suffix(part))).join(".");
     match stem.as_str() {
         stem if among(INTRINSICS, stem) => None,
-        "trap" => Some("a panic or an abort traps, which SPIR-V cannot do; make the kernel unable to panic".into()),
-        _ if stem.starts_with("nvvm.") => Some(format!("`{name}` is NVIDIA's own; `devclock::Thread::current()` gives a thread's place")),
+        "trap" => Some(
+            "a panic or an abort traps, which SPIR-V cannot do; make the kernel unable to panic"
+                .into(),
+        ),
+        _ if stem.starts_with("nvvm.") => Some(format!(
+            "`{name}` is NVIDIA's own; `devclock::Thread::current()` gives a thread's place"
+        )),
         _ => Some(format!("`{name}` has no known translation")),
     }
 }
@@ -148,14 +175,20 @@ mod tests {
     use super::*;
 
     fn verdict(globals: &str, line: &str) -> String {
-        let ir = format!("{globals}\ndefine ptx_kernel void @k(ptr %p) {{\nstart:\n  {line}\n  ret void\n}}");
+        let ir = format!(
+            "{globals}\ndefine ptx_kernel void @k(ptr %p) {{\nstart:\n  {line}\n  ret void\n}}"
+        );
         check(&ir).err().unwrap_or_default()
     }
 
     #[test]
     fn each_refusal_names_its_cause() {
         for (globals, line, named) in [
-            ("", r#"call void asm sideeffect "bar.sync 0;", ""()"#, "in `k`, the `asm!` or `black_box` \"bar.sync 0;\""),
+            (
+                "",
+                r#"call void asm sideeffect "bar.sync 0;", ""()"#,
+                "in `k`, the `asm!` or `black_box` \"bar.sync 0;\"",
+            ),
             ("", "%a = mul i128 %b, %c", "128-bit"),
             ("", "%a = zext i32 %b to i33", "33-bit"),
             ("", "%a = fadd <2 x float> %b, %c", "SIMD"),
@@ -165,12 +198,28 @@ mod tests {
             ("", "tail call void %p(ptr @x)", "function pointer"),
             ("", "call void @can_panic()", "`can_panic`"),
             ("", "call void @llvm.trap()", "traps"),
-            ("", "%a = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()", "Thread::current"),
-            ("", "%a = call float @llvm.sin.f32(float %b)", "llvm.sin.f32"),
+            (
+                "",
+                "%a = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()",
+                "Thread::current",
+            ),
+            (
+                "",
+                "%a = call float @llvm.sin.f32(float %b)",
+                "llvm.sin.f32",
+            ),
             ("@COUNT = internal global i32 0", "", "`COUNT` is mutable"),
-            ("@T = constant <{ ptr }> <{ ptr @f }>", "", "`T` holds a pointer"),
+            (
+                "@T = constant <{ ptr }> <{ ptr @f }>",
+                "",
+                "`T` holds a pointer",
+            ),
             ("module asm \".shared\"", "", "global_asm!"),
-            ("define internal void @again() {\n}", "", "in `again`, recursion"),
+            (
+                "define internal void @again() {\n}",
+                "",
+                "in `again`, recursion",
+            ),
         ] {
             let verdict = verdict(globals, line);
             assert!(verdict.contains(named), "{named}: {verdict}");
@@ -180,6 +229,12 @@ mod tests {
     #[test]
     fn words_in_names_and_strings_refuse_nothing() {
         let table = r#"@T = constant <{ [8 x i8] }> <{ [8 x i8] c"ptr i128" }>"#;
-        assert_eq!(verdict(table, "%i33 = tail call i32 @llvm.umin.i32(i32 %asm, i32 1)"), "");
+        assert_eq!(
+            verdict(
+                table,
+                "%i33 = tail call i32 @llvm.umin.i32(i32 %asm, i32 1)"
+            ),
+            ""
+        );
     }
 }

@@ -11,7 +11,9 @@ pub fn tokens(line: &str) -> Vec<&str> {
     while let Some(first) = rest.chars().next().filter(|&first| first != ';') {
         let mut end = rest.find(|c| !in_word(c)).unwrap_or(rest.len());
         if let Some(string) = rest[end..].strip_prefix('"') {
-            end = string.find('"').map_or(rest.len(), |length| end + length + 2);
+            end = string
+                .find('"')
+                .map_or(rest.len(), |length| end + length + 2);
         }
         let (token, after) = rest.split_at(end.max(first.len_utf8()));
         tokens.push(token);
@@ -22,7 +24,10 @@ pub fn tokens(line: &str) -> Vec<&str> {
 
 /// Makes a line of tokens again. LLVM wants a label and its colon to touch.
 pub fn join(tokens: &[impl AsRef<str>]) -> String {
-    let spaced = tokens.iter().map(AsRef::as_ref).flat_map(|token| [if token == ":" { "" } else { " " }, token]);
+    let spaced = tokens
+        .iter()
+        .map(AsRef::as_ref)
+        .flat_map(|token| [if token == ":" { "" } else { " " }, token]);
     spaced.skip(1).collect()
 }
 
@@ -62,17 +67,26 @@ pub fn flows(ir: &str, clock: &str) -> BTreeMap<String, Reads> {
             inside = true;
         }
         inside &= line != "}";
-        let Some((_, steps)) = functions.last_mut().filter(|_| inside) else { continue };
+        let Some((_, steps)) = functions.last_mut().filter(|_| inside) else {
+            continue;
+        };
         if let [label, ":"] = tokens[..] {
             // No block runs on into the next.
             steps.extend((!steps.is_empty()).then_some(Step::Stop));
             steps.push(Step::Label(label));
         }
-        steps.extend(global(&tokens).filter(|name| &name[1..] == clock).map(|_| Step::Read));
+        steps.extend(
+            global(&tokens)
+                .filter(|name| &name[1..] == clock)
+                .map(|_| Step::Read),
+        );
         let targets = tokens.windows(2).filter(|pair| pair[0] == "label");
         steps.extend(targets.map(|pair| Step::Branch(pair[1].trim_start_matches('%'))));
     }
-    functions.iter().map(|(name, steps)| (name.to_string(), Reads::of(steps))).collect()
+    functions
+        .iter()
+        .map(|(name, steps)| (name.to_string(), Reads::of(steps)))
+        .collect()
 }
 
 #[cfg(test)]

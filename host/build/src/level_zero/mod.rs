@@ -4,6 +4,7 @@
 //! [`admit`] refuses what would not survive, [`retarget`] rewrites the rest, and `llc` writes SPIR-V.
 
 mod admit;
+mod expand;
 mod ir;
 mod retarget;
 
@@ -40,7 +41,11 @@ pub fn build(job: &Job<'_>) -> Result<Compiled> {
     if !ir.contains(" ptx_kernel ") {
         return Err(job.reject(ptx::NO_KERNEL));
     }
-    let ir = transform(job, &retarget::inline_everything(&ir), "always-inline,globaldce,instnamer")?;
+    let ir = transform(
+        job,
+        &retarget::inline_everything(&ir),
+        "always-inline,globaldce,instnamer",
+    )?;
     admit::check(&ir).map_err(|why| job.reject(why))?;
     let ir = transform(job, &retarget::to_spirv(&ir), "infer-address-spaces,dce")?;
     let modules = vec![
@@ -54,7 +59,9 @@ fn transform(job: &Job<'_>, ir: &str, passes: &str) -> Result<String> {
     let path = job.scratch("transformed.ll", ir)?;
     let mut opt = job.toolchain.llvm_tool("opt")?;
     opt.args(["-S", &format!("--passes={passes}")]).arg(&path);
-    process::output(&mut opt, |said| job.reject(format!("LLVM refuses the rewritten code:\n{said}")))
+    process::output(&mut opt, |said| {
+        job.reject(format!("LLVM refuses the rewritten code:\n{said}"))
+    })
 }
 
 fn write_spirv(job: &Job<'_>, ir: &str, clock: &str) -> Result<Vec<u8>> {
@@ -64,7 +71,15 @@ fn write_spirv(job: &Job<'_>, ir: &str, clock: &str) -> Result<Vec<u8>> {
     // The driver optimises, and the less that happens here the less can go wrong.
     llc.args(["-O0", "--spirv-ext=+SPV_KHR_shader_clock", "--filetype=obj"]);
     process::output(llc.arg(&source).arg("-o").arg(&path), |said| {
-        job.reject(format!("llc cannot translate {}:\n{said}", source.display()))
+        let said = said
+            .split("PLEASE submit")
+            .next()
+            .unwrap_or_default()
+            .trim_end();
+        job.reject(format!(
+            "llc cannot translate {}:\n{said}",
+            source.display()
+        ))
     })?;
     let mut module = spirv::read(job, &path)?;
     module.debug_names.clear();

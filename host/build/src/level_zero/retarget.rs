@@ -4,8 +4,9 @@
 //! where an address is born need more: a parameter or a static is global memory, and a stack slot is
 //! private. Each keeps its own space and is cast to generic at once.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use super::expand;
 use super::ir::{global, join, list, tokens};
 
 const GLOBAL: &str = "ptr addrspace(1)";
@@ -13,22 +14,45 @@ const GENERIC: &str = "ptr addrspace(4)";
 
 /// Whether a line calls or declares an intrinsic that only informs the optimiser.
 pub fn is_hint(tokens: &[&str]) -> bool {
-    let hints = ["@llvm.assume", "@llvm.lifetime.", "@llvm.experimental.noalias.", "@llvm.sideeffect"];
+    let hints = [
+        "@llvm.assume",
+        "@llvm.lifetime.",
+        "@llvm.experimental.noalias.",
+        "@llvm.sideeffect",
+    ];
     global(tokens).is_some_and(|name| hints.iter().any(|hint| name.starts_with(hint)))
 }
 
-/// Marks every function but the kernels for inlining.
+/// Marks every function but the kernels for inlining, and adds those that stand in for intrinsics.
 pub fn inline_everything(ir: &str) -> String {
-    let rewrite = |line| {
-        let mut tokens = tokens(line);
-        tokens.retain(|&token| token != "noinline");
-        if tokens.first() == Some(&"define") && !tokens.contains(&"ptx_kernel") {
-            let group = tokens.iter().position(|token| token.starts_with('#'));
-            tokens.insert(group.unwrap_or(tokens.len() - 1), "alwaysinline");
+    let mut replaced = HashMap::new();
+    let mut out = Vec::new();
+    let declared = ir.lines().filter(|line| line.starts_with("declare "));
+    for name in declared.filter_map(|line| global(&tokens(line))) {
+        let replacement = format!("expanded.{}", &name[1..]);
+        if let Some(definition) = expand::definition(&name[1..], &replacement) {
+            replaced.insert(name, (format!("@{replacement}"), definition));
         }
-        join(&tokens) + "\n"
-    };
-    ir.lines().map(rewrite).collect()
+    }
+    for mut line in ir.lines().map(tokens) {
+        line.retain(|&token| token != "noinline");
+        let expanded = global(&line).and_then(|name| replaced.get_key_value(name));
+        match (line.first().copied(), expanded) {
+            (Some("declare"), Some((_, (_, definition)))) => line = vec![definition],
+            (_, Some((name, (replacement, _)))) => {
+                line.iter_mut()
+                    .filter(|token| *token == name)
+                    .for_each(|token| *token = replacement);
+            }
+            (Some("define"), _) if !line.contains(&"ptx_kernel") => {
+                let group = line.iter().position(|token| token.starts_with('#'));
+                line.insert(group.unwrap_or(line.len() - 1), "alwaysinline");
+            }
+            _ => (),
+        }
+        out.push(join(&line));
+    }
+    out.join("\n")
 }
 
 /// Takes what `admit` has passed, with every value named.
@@ -41,7 +65,9 @@ pub fn to_spirv(ir: &str) -> String {
             "ptr" => GENERIC.into(),
             "call" => "call spir_func".into(),
             "declare" => "declare spir_func".into(),
-            _ if statics.contains(token) => format!("addrspacecast ({GLOBAL} {token} to {GENERIC})"),
+            _ if statics.contains(token) => {
+                format!("addrspacecast ({GLOBAL} {token} to {GENERIC})")
+            }
             _ => token.to_owned(),
         });
         join(&Vec::from_iter(each))
@@ -72,7 +98,11 @@ pub fn to_spirv(ir: &str) -> String {
             _ if line.contains(&"call") || line.first() == Some(&"declare") => {
                 let text = generic(line);
                 let intrinsic = global(line).is_some_and(|name| name.starts_with("@llvm."));
-                out.push(if intrinsic { text.replacen(" spir_func", "", 1) } else { text });
+                out.push(if intrinsic {
+                    text.replacen(" spir_func", "", 1)
+                } else {
+                    text
+                });
             }
             _ => out.push(generic(line)),
         }
@@ -94,7 +124,9 @@ fn kernel(line: &[&str], prologue: &mut Vec<String>) -> String {
         let outer = derived(value, "parameter");
         match *parameter {
             ["ptr", ..] => {
-                prologue.push(format!("{value} = addrspacecast {GLOBAL} {outer} to {GENERIC}"));
+                prologue.push(format!(
+                    "{value} = addrspacecast {GLOBAL} {outer} to {GENERIC}"
+                ));
                 format!("{GLOBAL} {outer}")
             }
             // rustc passes a struct as an array of integers, and OpenCL as a private copy.

@@ -56,7 +56,11 @@ impl Timer {
         };
         let width = |field, bits| Width::new(bits).map_err(|_| unusable(field, bits.into()));
         let rounded = timer_resolution < LEAST_HZ;
-        let rate = if rounded { Rate::new(1, timer_resolution) } else { Rate::from_hz(timer_resolution) };
+        let rate = if rounded {
+            Rate::new(1, timer_resolution)
+        } else {
+            Rate::from_hz(timer_resolution)
+        };
         Ok(Self {
             rate: rate.map_err(|_| unusable("timerResolution", timer_resolution))?,
             rounded,
@@ -101,9 +105,14 @@ mod tests {
         let timer = Timer::from_properties(resolution, 36, 32).unwrap();
         let counter = |ns: u64| (1 << 36) - 1_000 + ns * 192 / 10_000;
         let mut unwrapper = Unwrapper::new(timer.kernel_width);
-        let first = unwrapper.advance(counter(0) & timer.kernel_width.mask()).unwrap();
+        let first = unwrapper
+            .advance(counter(0) & timer.kernel_width.mask())
+            .unwrap();
         let epoch = Epoch::new(timer.rate, first, SYNCED_AT_NS);
-        assert!(counter(3_600_000_000_000) >> 32 > 16 + 15, "both widths wrap");
+        assert!(
+            counter(3_600_000_000_000) >> 32 > 16 + 15,
+            "both widths wrap"
+        );
         let launch = |second: u64| {
             let submitted = second * 1_000_000_000;
             let start = unwrapper.advance(counter(submitted + 5_000) & timer.kernel_width.mask());
@@ -114,7 +123,11 @@ mod tests {
 
     #[test]
     fn over_an_hour_only_the_rounded_resolution_starts_a_kernel_before_its_submission() {
-        assert!(delays_over_an_hour(19_200_000).iter().all(|&delay| delay == 5_000));
+        assert!(
+            delays_over_an_hour(19_200_000)
+                .iter()
+                .all(|&delay| delay == 5_000)
+        );
         let rounded = delays_over_an_hour(52);
         assert!(rounded.iter().all(|&delay| delay < 0));
         assert_eq!(rounded.last().unwrap() / 1_000_000, -5_759);

@@ -6,7 +6,11 @@ use super::handle::{call, enumerate, text};
 use super::sys::*;
 use crate::backend::{Backend, DeviceError, DeviceId, DeviceInfo};
 
-const LOADER: &str = if cfg!(windows) { "ze_loader.dll" } else { "libze_loader.so.1" };
+const LOADER: &str = if cfg!(windows) {
+    "ze_loader.dll"
+} else {
+    "libze_loader.so.1"
+};
 const NO_DEVICE: &str = "the loader found no device; an Intel GPU needs its driver (libze-intel-gpu1) \
                          and access to /dev/dri";
 
@@ -20,7 +24,10 @@ pub struct Found {
 }
 
 fn unavailable(reason: String) -> DeviceError {
-    DeviceError::Unavailable { backend: Backend::LevelZero, reason }
+    DeviceError::Unavailable {
+        backend: Backend::LevelZero,
+        reason,
+    }
 }
 
 /// The loader, started once and never unloaded, since drivers keep threads of their own.
@@ -30,8 +37,9 @@ fn api() -> Result<&'static Api, DeviceError> {
         let path = std::env::var_os("DEVCLOCK_LEVEL_ZERO_LOADER").unwrap_or(LOADER.into());
         let name = path.display();
         // SAFETY: this is the system's loader, or the one that the user named.
-        let library = unsafe { libloading::Library::new(&path) }
-            .map_err(|_| format!("the loader {name} was not found; install it (libze1) for Intel GPUs"))?;
+        let library = unsafe { libloading::Library::new(&path) }.map_err(|_| {
+            format!("the loader {name} was not found; install it (libze1) for Intel GPUs")
+        })?;
         // SAFETY: as above.
         let api = unsafe { Api::find_in(library) }
             .map_err(|call| format!("the loader {name} lacks {call}; update it"))?;
@@ -41,7 +49,9 @@ fn api() -> Result<&'static Api, DeviceError> {
     };
     match API.get_or_init(load) {
         Ok((api, ZE_RESULT_SUCCESS)) => Ok(api),
-        Ok((_, status)) => Err(unavailable(format!("{NO_DEVICE} (zeInit gave {status:#x})"))),
+        Ok((_, status)) => Err(unavailable(format!(
+            "{NO_DEVICE} (zeInit gave {status:#x})"
+        ))),
         Err(reason) => Err(unavailable(reason.clone())),
     }
 }
@@ -50,22 +60,34 @@ fn api() -> Result<&'static Api, DeviceError> {
 pub fn devices() -> Result<Vec<Found>, DeviceError> {
     let api = api()?;
     // SAFETY: `enumerate` passes room for `count` items.
-    let drivers = enumerate(Handle::NULL, |count, items| unsafe { call!(api, zeDriverGet(count, items)) })?;
+    let drivers = enumerate(Handle::NULL, |count, items| unsafe {
+        call!(api, zeDriverGet(count, items))
+    })?;
     let (mut found, mut failure) = (Vec::new(), unavailable(NO_DEVICE.into()));
     for driver in drivers {
         if let Err(error) = add_devices(api, driver, &mut found) {
             failure = error;
         }
     }
-    if found.is_empty() { Err(failure) } else { Ok(found) }
+    if found.is_empty() {
+        Err(failure)
+    } else {
+        Ok(found)
+    }
 }
 
-fn add_devices(api: &'static Api, driver: Handle, found: &mut Vec<Found>) -> Result<(), DeviceError> {
+fn add_devices(
+    api: &'static Api,
+    driver: Handle,
+    found: &mut Vec<Found>,
+) -> Result<(), DeviceError> {
     let mut about = ze_driver_properties_t::new();
     // SAFETY: the loader gave the handle, and `enumerate` passes room for `count` items.
     let devices = unsafe {
         call!(api, zeDriverGetProperties(driver, &mut about))?;
-        enumerate(Handle::NULL, |count, items| call!(api, zeDeviceGet(driver, count, items)))?
+        enumerate(Handle::NULL, |count, items| {
+            call!(api, zeDeviceGet(driver, count, items))
+        })?
     };
     for device in devices {
         let properties = properties(api, device)?;
@@ -78,9 +100,17 @@ fn add_devices(api: &'static Api, driver: Handle, found: &mut Vec<Found>) -> Res
         info.driver = format!("Level Zero driver {:#x}", about.driverVersion);
         info.vendor_id = Some(properties.vendorId);
         info.software = properties.r#type == ZE_DEVICE_TYPE_CPU;
-        info.compute_units = (properties.numSlices.checked_mul(properties.numSubslicesPerSlice))
-            .filter(|&units| units > 0);
-        found.push(Found { api, driver, device, properties, info });
+        info.compute_units = (properties
+            .numSlices
+            .checked_mul(properties.numSubslicesPerSlice))
+        .filter(|&units| units > 0);
+        found.push(Found {
+            api,
+            driver,
+            device,
+            properties,
+            info,
+        });
     }
     Ok(())
 }
@@ -88,7 +118,10 @@ fn add_devices(api: &'static Api, driver: Handle, found: &mut Vec<Found>) -> Res
 /// Asks for the timer in cycles a second, and again in nanoseconds if the driver is too old for that.
 fn properties(api: &Api, device: Handle) -> Result<ze_device_properties_t, DeviceError> {
     let ask = |stype| {
-        let mut properties = ze_device_properties_t { stype, ..ze_device_properties_t::new() };
+        let mut properties = ze_device_properties_t {
+            stype,
+            ..ze_device_properties_t::new()
+        };
         // SAFETY: the loader gave the handle, and both types name this struct.
         unsafe { call!(api, zeDeviceGetProperties(device, &mut properties)) }.map(|()| properties)
     };

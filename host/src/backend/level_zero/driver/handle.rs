@@ -27,10 +27,14 @@ pub fn check(call: &str, status: Status) -> Result<(), DeviceError> {
         ZE_RESULT_ERROR_UNSUPPORTED_FEATURE => "the driver lacks this feature; update it",
         ZE_RESULT_ERROR_UNSUPPORTED_SIZE => "the size is more than the device takes",
         ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION => "the block is too large for this kernel",
-        ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => "an argument is not the size of its parameter",
+        ZE_RESULT_ERROR_INVALID_KERNEL_ARGUMENT_SIZE => {
+            "an argument is not the size of its parameter"
+        }
         _ => "see ze_result_t in ze_api.h",
     };
-    Err(DeviceError::Driver(format!("{call} failed with {status:#x}: {meaning}")))
+    Err(DeviceError::Driver(format!(
+        "{call} failed with {status:#x}: {meaning}"
+    )))
 }
 
 /// A handle that is destroyed when dropped, and before the one that it was made from.
@@ -51,7 +55,11 @@ impl Owned {
     ) -> Result<Arc<Self>, DeviceError> {
         let mut raw = Handle::NULL;
         create(&mut raw)?;
-        Ok(Arc::new(Self { raw, destroy, _parent: parent.cloned() }))
+        Ok(Arc::new(Self {
+            raw,
+            destroy,
+            _parent: parent.cloned(),
+        }))
     }
 }
 
@@ -89,8 +97,23 @@ impl Memory {
         let (description, mut address) = (ze_device_mem_alloc_desc_t::new(), Handle::NULL);
         let (raw, device) = (context.handle.raw, context.device);
         // SAFETY: the handles are live, and the pointers are to locals.
-        unsafe { call!(context.api, zeMemAllocDevice(raw, &description, size, Self::ALIGNMENT, device, &mut address)) }?;
-        Ok(Arc::new(Self { context: context.clone(), address }))
+        unsafe {
+            call!(
+                context.api,
+                zeMemAllocDevice(
+                    raw,
+                    &description,
+                    size,
+                    Self::ALIGNMENT,
+                    device,
+                    &mut address
+                )
+            )
+        }?;
+        Ok(Arc::new(Self {
+            context: context.clone(),
+            address,
+        }))
     }
 
     /// Host memory that the device can copy to and from. A copy that outlasts its wait keeps it alive.
@@ -98,8 +121,16 @@ impl Memory {
         let (description, mut address) = (ze_host_mem_alloc_desc_t::new(), Handle::NULL);
         let raw = context.handle.raw;
         // SAFETY: the context is live, and the pointers are to locals.
-        unsafe { call!(context.api, zeMemAllocHost(raw, &description, size, Self::ALIGNMENT, &mut address)) }?;
-        Ok(Arc::new(Self { context: context.clone(), address }))
+        unsafe {
+            call!(
+                context.api,
+                zeMemAllocHost(raw, &description, size, Self::ALIGNMENT, &mut address)
+            )
+        }?;
+        Ok(Arc::new(Self {
+            context: context.clone(),
+            address,
+        }))
     }
 }
 

@@ -32,7 +32,12 @@ use crate::backend::{
 use crate::time::raw_monotonic_ns;
 
 pub(in crate::backend) const DRIVER: Driver = Driver {
-    list: || Ok(discover::devices()?.into_iter().map(|found| found.info).collect()),
+    list: || {
+        Ok(discover::devices()?
+            .into_iter()
+            .map(|found| found.info)
+            .collect())
+    },
     open,
 };
 
@@ -45,6 +50,8 @@ struct LevelZero {
     largest_block: u32,
     /// Whether to load the form that calls Intel's builtin.
     intel_form: bool,
+    /// The last module built, since that takes seconds and its kernels are loaded one by one.
+    built: Option<(Vec<u8>, Arc<Owned>)>,
     queue: Queue,
     context: Context,
 }
@@ -55,14 +62,24 @@ fn takes_intel_form(vendor: u32) -> Result<bool, DeviceError> {
         "" => Ok(vendor == INTEL),
         "intel" => Ok(true),
         "standard" => Ok(false),
-        other => Err(DeviceError::Invalid(format!("{NAME} is {other:?}; set it to standard or intel"))),
+        other => Err(DeviceError::Invalid(format!(
+            "{NAME} is {other:?}; set it to standard or intel"
+        ))),
     }
 }
 
 fn open(index: u32) -> Result<Box<dyn Device>, DeviceError> {
     let id = DeviceId::new(Backend::LevelZero, index);
-    let found = discover::devices()?.into_iter().find(|found| found.info.id == id);
-    let discover::Found { api, driver, device, properties, info } = found.ok_or(DeviceError::NoSuchDevice(id))?;
+    let found = discover::devices()?
+        .into_iter()
+        .find(|found| found.info.id == id);
+    let discover::Found {
+        api,
+        driver,
+        device,
+        properties,
+        info,
+    } = found.ok_or(DeviceError::NoSuchDevice(id))?;
     let timer = Timer::from_properties(
         properties.timerResolution,
         properties.timestampValidBits,
@@ -73,19 +90,31 @@ fn open(index: u32) -> Result<Box<dyn Device>, DeviceError> {
     let handle = unsafe {
         call!(api, zeDeviceGetComputeProperties(device, &mut most))?;
         Owned::new(None, api.zeContextDestroy, |context| {
-            call!(api, zeContextCreate(driver, &ze_context_desc_t::new(), context))
+            call!(
+                api,
+                zeContextCreate(driver, &ze_context_desc_t::new(), context)
+            )
         })?
     };
-    let context = Context { api, device, handle };
+    let context = Context {
+        api,
+        device,
+        handle,
+    };
     Ok(Box::new(LevelZero {
         info,
         timer,
         largest_grid: Grid::new(
-            [most.maxGroupCountX, most.maxGroupCountY, most.maxGroupCountZ],
+            [
+                most.maxGroupCountX,
+                most.maxGroupCountY,
+                most.maxGroupCountZ,
+            ],
             [most.maxGroupSizeX, most.maxGroupSizeY, most.maxGroupSizeZ],
         ),
         largest_block: most.maxTotalGroupSize,
         intel_form: takes_intel_form(properties.vendorId)?,
+        built: None,
         queue: Queue::new(&context)?,
         context,
     }))
@@ -94,19 +123,39 @@ fn open(index: u32) -> Result<Box<dyn Device>, DeviceError> {
 impl LevelZero {
     fn memory(&self, buffer: &Buffer) -> Result<Arc<Memory>, DeviceError> {
         let memory = Some(Arc::clone(&*buffer.handle::<Arc<Memory>>()?));
-        memory.filter(|memory| memory.context.is(&self.context)).ok_or_else(|| foreign("buffer"))
+        memory
+            .filter(|memory| memory.context.is(&self.context))
+            .ok_or_else(|| foreign("buffer"))
     }
 
     /// # Safety
     ///
     /// Both allocations hold `size` bytes.
-    unsafe fn copy(&mut self, to: &Arc<Memory>, from: &Arc<Memory>, size: usize) -> Result<(), DeviceError> {
+    unsafe fn copy(
+        &mut self,
+        to: &Arc<Memory>,
+        from: &Arc<Memory>,
+        size: usize,
+    ) -> Result<(), DeviceError> {
         let api = self.context.api;
         // SAFETY: the caller's promise, and the queue keeps both alive.
         let append = |list, signal| unsafe {
-            call!(api, zeCommandListAppendMemoryCopy(list, to.address, from.address, size, signal, 0, null_mut()))
+            call!(
+                api,
+                zeCommandListAppendMemoryCopy(
+                    list,
+                    to.address,
+                    from.address,
+                    size,
+                    signal,
+                    0,
+                    null_mut()
+                )
+            )
         };
-        self.queue.submit(vec![to.clone(), from.clone()], append).map(drop)
+        self.queue
+            .submit(vec![to.clone(), from.clone()], append)
+            .map(drop)
     }
 
     /// Submits a launch, and returns its event.
@@ -114,7 +163,12 @@ impl LevelZero {
     /// # Safety
     ///
     /// As [`Device::launch`].
-    unsafe fn submit(&mut self, kernel: &Kernel, grid: Grid, args: &[Arg<'_>]) -> Result<Handle, DeviceError> {
+    unsafe fn submit(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        args: &[Arg<'_>],
+    ) -> Result<Handle, DeviceError> {
         let program = kernel.handle::<Program>()?;
         if !program.context.is(&self.context) {
             return Err(foreign("kernel"));
@@ -129,10 +183,24 @@ impl LevelZero {
         // SAFETY: only this device takes the kernel, and it is borrowed mutably.
         unsafe { program.set_up(grid.threads, &parameters) }?;
         let (api, [x, y, z]) = (self.context.api, grid.blocks);
-        let blocks = ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z };
+        let blocks = ze_group_count_t {
+            groupCountX: x,
+            groupCountY: y,
+            groupCountZ: z,
+        };
         // SAFETY: the caller vouches for the kernel, and the queue keeps it and its buffers alive.
         self.queue.submit(uses, |list, signal| unsafe {
-            call!(api, zeCommandListAppendLaunchKernel(list, program.kernel.raw, &blocks, signal, 0, null_mut()))
+            call!(
+                api,
+                zeCommandListAppendLaunchKernel(
+                    list,
+                    program.kernel.raw,
+                    &blocks,
+                    signal,
+                    0,
+                    null_mut()
+                )
+            )
         })
     }
 }
@@ -147,9 +215,20 @@ impl Device for LevelZero {
     }
 
     fn load(&mut self, module: &Module<'_>, entry: &str) -> Result<Kernel, DeviceError> {
-        let (standard, intel) = module.level_zero.ok_or_else(|| no_code(Backend::LevelZero, "level_zero"))?;
+        let (standard, intel) = module
+            .level_zero
+            .ok_or_else(|| no_code(Backend::LevelZero, "level_zero"))?;
         let spirv = if self.intel_form { intel } else { standard };
-        Ok(Kernel::new(entry, Program::load(&self.context, spirv, entry)?))
+        let (_, module) = match self.built.take().filter(|(old, _)| old == spirv) {
+            Some(same) => self.built.insert(same),
+            None => self
+                .built
+                .insert((spirv.to_vec(), program::build(&self.context, spirv)?)),
+        };
+        Ok(Kernel::new(
+            entry,
+            Program::load(&self.context, module, entry)?,
+        ))
     }
 
     fn upload_bytes(&mut self, bytes: &[u8]) -> Result<Buffer, DeviceError> {
@@ -159,13 +238,22 @@ impl Device for LevelZero {
         let staged = Memory::on_host(&self.context, size)?;
         // SAFETY: both were just made with this size.
         unsafe {
-            staged.address.0.cast::<u8>().copy_from(bytes.as_ptr(), size);
+            staged
+                .address
+                .0
+                .cast::<u8>()
+                .copy_from(bytes.as_ptr(), size);
             self.copy(&memory, &staged, size)?;
         }
         Ok(Buffer::new(size, memory))
     }
 
-    unsafe fn launch(&mut self, kernel: &Kernel, grid: Grid, args: &[Arg<'_>]) -> Result<(), DeviceError> {
+    unsafe fn launch(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        args: &[Arg<'_>],
+    ) -> Result<(), DeviceError> {
         // SAFETY: the caller's promise.
         unsafe { self.submit(kernel, grid, args) }.map(drop)
     }
@@ -204,13 +292,27 @@ impl Device for LevelZero {
         // SAFETY: the caller's promise.
         let event = unsafe { self.submit(kernel, grid, args) }?;
         self.wait(limit)?;
-        let never = ze_kernel_timestamp_data_t { kernelStart: 0, kernelEnd: 0 };
-        let mut times = ze_kernel_timestamp_result_t { global: never, context: never };
+        let never = ze_kernel_timestamp_data_t {
+            kernelStart: 0,
+            kernelEnd: 0,
+        };
+        let mut times = ze_kernel_timestamp_result_t {
+            global: never,
+            context: never,
+        };
         // SAFETY: the queue keeps the event as it is until the next submission.
-        unsafe { call!(self.context.api, zeEventQueryKernelTimestamp(event, &mut times)) }?;
+        unsafe {
+            call!(
+                self.context.api,
+                zeEventQueryKernelTimestamp(event, &mut times)
+            )
+        }?;
         // The `context` pair stops while the kernel is preempted, and the kernel's counter does not.
         let mask = self.timer.kernel_width.mask();
-        Ok(CommandTicks { start: times.global.kernelStart & mask, end: times.global.kernelEnd & mask })
+        Ok(CommandTicks {
+            start: times.global.kernelStart & mask,
+            end: times.global.kernelEnd & mask,
+        })
     }
 
     fn sample_timestamp(&mut self) -> Result<Option<TimestampSample>, DeviceError> {
@@ -218,7 +320,13 @@ impl Device for LevelZero {
         let (mut host, mut ticks) = (0, 0);
         let before = raw_monotonic_ns();
         // SAFETY: the device is live, and the pointers are to locals.
-        let status = unsafe { (self.context.api.zeDeviceGetGlobalTimestamps)(self.context.device, &mut host, &mut ticks) };
+        let status = unsafe {
+            (self.context.api.zeDeviceGetGlobalTimestamps)(
+                self.context.device,
+                &mut host,
+                &mut ticks,
+            )
+        };
         let after = raw_monotonic_ns();
         // The loader gives the second for a call that the driver is too old to have.
         if let ZE_RESULT_ERROR_UNSUPPORTED_FEATURE | ZE_RESULT_ERROR_UNINITIALIZED = status {
@@ -226,6 +334,11 @@ impl Device for LevelZero {
         }
         handle::check("zeDeviceGetGlobalTimestamps", status)?;
         let width = self.timer.global_width;
-        Ok(Some(TimestampSample::new(ticks & width.mask(), width.bits(), before, after)))
+        Ok(Some(TimestampSample::new(
+            ticks & width.mask(),
+            width.bits(),
+            before,
+            after,
+        )))
     }
 }

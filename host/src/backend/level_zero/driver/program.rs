@@ -26,14 +26,16 @@ fn is_kernel_spirv(spirv: &[u8]) -> bool {
     let (mut rest, mut kernel) = (instructions, false);
     while let Some(first) = rest.first() {
         match rest.split_at_checked((first >> 16) as usize) {
-            Some((instruction @ [_, ..], after)) => (kernel, rest) = (kernel || instruction == [0x2_0011, 6], after),
+            Some((instruction @ [_, ..], after)) => {
+                (kernel, rest) = (kernel || instruction == [0x2_0011, 6], after)
+            }
             _ => return false,
         }
     }
     kernel
 }
 
-fn build(context: &Context, spirv: &[u8]) -> Result<Arc<Owned>, DeviceError> {
+pub fn build(context: &Context, spirv: &[u8]) -> Result<Arc<Owned>, DeviceError> {
     if !is_kernel_spirv(spirv) {
         return Err(DeviceError::Module(
             "it is not whole Kernel-model SPIR-V; build it with `devclock build-kernels --target level-zero`".into(),
@@ -50,7 +52,10 @@ fn build(context: &Context, spirv: &[u8]) -> Result<Arc<Owned>, DeviceError> {
     // SAFETY: the description points at live bytes, and the call makes a module.
     let module = unsafe {
         Owned::new(Some(parent), api.zeModuleDestroy, |module| {
-            call!(api, zeModuleCreate(parent.raw, context.device, &description, module, &mut log))
+            call!(
+                api,
+                zeModuleCreate(parent.raw, context.device, &description, module, &mut log)
+            )
         })
     };
     let mut said = Vec::new();
@@ -64,31 +69,44 @@ fn build(context: &Context, spirv: &[u8]) -> Result<Arc<Owned>, DeviceError> {
             (api.zeModuleBuildLogDestroy)(log);
         }
     }
-    module.map_err(|error| DeviceError::Module(format!("{error}\n{}", text(&said)).trim_end().into()))
+    module
+        .map_err(|error| DeviceError::Module(format!("{error}\n{}", text(&said)).trim_end().into()))
 }
 
 impl Program {
-    pub fn load(context: &Context, spirv: &[u8], entry: &str) -> Result<Self, DeviceError> {
-        let (api, module) = (context.api, build(context, spirv)?);
+    pub fn load(context: &Context, module: &Arc<Owned>, entry: &str) -> Result<Self, DeviceError> {
+        let api = context.api;
         // SAFETY: `enumerate` passes room for `count` names, which live as long as the module.
         let names = unsafe {
-            let names = enumerate(c"".as_ptr(), |count, items| call!(api, zeModuleGetKernelNames(module.raw, count, items)))?;
+            let names = enumerate(c"".as_ptr(), |count, items| {
+                call!(api, zeModuleGetKernelNames(module.raw, count, items))
+            })?;
             Vec::from_iter(names.into_iter().map(|name| CStr::from_ptr(name)))
         };
-        let Some(name) = names.iter().find(|name| name.to_bytes() == entry.as_bytes()) else {
+        let Some(name) = names
+            .iter()
+            .find(|name| name.to_bytes() == entry.as_bytes())
+        else {
             return Err(no_entry(entry, names.iter().flat_map(|name| name.to_str())));
         };
-        let description = ze_kernel_desc_t { pKernelName: name.as_ptr(), ..ze_kernel_desc_t::new() };
+        let description = ze_kernel_desc_t {
+            pKernelName: name.as_ptr(),
+            ..ze_kernel_desc_t::new()
+        };
         let mut properties = ze_kernel_properties_t::new();
         // SAFETY: the module is live, and the first call makes a kernel.
         let kernel = unsafe {
-            let kernel = Owned::new(Some(&module), api.zeKernelDestroy, |kernel| {
+            let kernel = Owned::new(Some(module), api.zeKernelDestroy, |kernel| {
                 call!(api, zeKernelCreate(module.raw, &description, kernel))
             })?;
             call!(api, zeKernelGetProperties(kernel.raw, &mut properties))?;
             kernel
         };
-        Ok(Self { context: context.clone(), kernel, parameters: properties.numKernelArgs as usize })
+        Ok(Self {
+            context: context.clone(),
+            kernel,
+            parameters: properties.numKernelArgs as usize,
+        })
     }
 
     /// Sets what the next launch takes.
@@ -96,7 +114,11 @@ impl Program {
     /// # Safety
     ///
     /// No other thread is setting up or launching this kernel.
-    pub unsafe fn set_up(&self, [x, y, z]: [u32; 3], parameters: &[Vec<u8>]) -> Result<(), DeviceError> {
+    pub unsafe fn set_up(
+        &self,
+        [x, y, z]: [u32; 3],
+        parameters: &[Vec<u8>],
+    ) -> Result<(), DeviceError> {
         // The driver would take a missing one from the launch before.
         if parameters.len() != self.parameters {
             return Err(DeviceError::Invalid(format!(
@@ -109,7 +131,10 @@ impl Program {
         // SAFETY: the caller's promise, and each size is that of its bytes, which the driver copies.
         unsafe {
             for (index, bytes) in (0..).zip(parameters) {
-                call!(api, zeKernelSetArgumentValue(kernel, index, bytes.len(), bytes.as_ptr()))?;
+                call!(
+                    api,
+                    zeKernelSetArgumentValue(kernel, index, bytes.len(), bytes.as_ptr())
+                )?;
             }
             call!(api, zeKernelSetGroupSize(kernel, x, y, z))
         }

@@ -41,12 +41,20 @@ impl Queue {
     pub fn new(context: &Context) -> Result<Self, DeviceError> {
         let (api, device, parent) = (context.api, context.device, &context.handle);
         // SAFETY: `enumerate` passes room for `count` items.
-        let groups = enumerate(ze_command_queue_group_properties_t::new(), |count, items| unsafe {
-            call!(api, zeDeviceGetCommandQueueGroupProperties(device, count, items))
-        })?;
+        let groups = enumerate(
+            ze_command_queue_group_properties_t::new(),
+            |count, items| unsafe {
+                call!(
+                    api,
+                    zeDeviceGetCommandQueueGroupProperties(device, count, items)
+                )
+            },
+        )?;
         let ordinal = (groups.iter())
             .position(|group| group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0)
-            .ok_or_else(|| DeviceError::Unsupported("the device has no queue that runs kernels".into()))?;
+            .ok_or_else(|| {
+                DeviceError::Unsupported("the device has no queue that runs kernels".into())
+            })?;
         let description = ze_command_queue_desc_t {
             ordinal: ordinal as u32,
             mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
@@ -55,18 +63,29 @@ impl Queue {
         // SAFETY: the handles are live, and the call makes a command list.
         let list = unsafe {
             Owned::new(Some(parent), api.zeCommandListDestroy, |list| {
-                call!(api, zeCommandListCreateImmediate(parent.raw, device, &description, list))
+                call!(
+                    api,
+                    zeCommandListCreateImmediate(parent.raw, device, &description, list)
+                )
             })
         }?;
-        Ok(Self { list, context: context.clone(), running: VecDeque::new(), spare_events: Vec::new() })
+        Ok(Self {
+            list,
+            context: context.clone(),
+            running: VecDeque::new(),
+            spare_events: Vec::new(),
+        })
     }
 
     /// An event that is not signalled. Those of finished commands serve again.
     fn event(&mut self) -> Result<Arc<Owned>, DeviceError> {
         let (api, parent) = (self.context.api, &self.context.handle);
-        let ended = |oldest: &Running| status_within(api, &oldest.event, Duration::ZERO) == ZE_RESULT_SUCCESS;
+        let ended = |oldest: &Running| {
+            status_within(api, &oldest.event, Duration::ZERO) == ZE_RESULT_SUCCESS
+        };
         while self.running.front().is_some_and(ended) {
-            self.spare_events.extend(self.running.pop_front().map(|ended| ended.event));
+            self.spare_events
+                .extend(self.running.pop_front().map(|ended| ended.event));
         }
         if let Some(event) = self.spare_events.pop() {
             // SAFETY: the event's command has ended, and no other waits on it.
@@ -77,14 +96,23 @@ impl Queue {
             count: 1,
             ..ze_event_pool_desc_t::new()
         };
-        let event = ze_event_desc_t { signal: ZE_EVENT_SCOPE_FLAG_HOST, wait: ZE_EVENT_SCOPE_FLAG_HOST, ..ze_event_desc_t::new() };
+        let event = ze_event_desc_t {
+            signal: ZE_EVENT_SCOPE_FLAG_HOST,
+            wait: ZE_EVENT_SCOPE_FLAG_HOST,
+            ..ze_event_desc_t::new()
+        };
         let mut device = self.context.device;
         // SAFETY: the handles are live, and each call makes what its destructor takes.
         unsafe {
             let pool = Owned::new(Some(parent), api.zeEventPoolDestroy, |made| {
-                call!(api, zeEventPoolCreate(parent.raw, &pool, 1, &mut device, made))
+                call!(
+                    api,
+                    zeEventPoolCreate(parent.raw, &pool, 1, &mut device, made)
+                )
             })?;
-            Owned::new(Some(&pool), api.zeEventDestroy, |made| call!(api, zeEventCreate(pool.raw, &event, made)))
+            Owned::new(Some(&pool), api.zeEventDestroy, |made| {
+                call!(api, zeEventCreate(pool.raw, &event, made))
+            })
         }
     }
 
@@ -99,7 +127,12 @@ impl Queue {
         let (list, signal) = (self.list.raw, event.raw);
         if !self.running.is_empty() {
             // SAFETY: the list is live, and `&mut self` keeps other threads from it.
-            unsafe { call!(self.context.api, zeCommandListAppendBarrier(list, Handle::NULL, 0, null_mut())) }?;
+            unsafe {
+                call!(
+                    self.context.api,
+                    zeCommandListAppendBarrier(list, Handle::NULL, 0, null_mut())
+                )
+            }?;
         }
         append(list, signal)?;
         self.running.push_back(Running { event, _uses: uses });
@@ -115,7 +148,8 @@ impl Queue {
             // The commands stay, so that each later wait fails too.
             status => check("zeEventHostSynchronize", status)?,
         }
-        self.spare_events.extend(self.running.drain(..).map(|ended| ended.event));
+        self.spare_events
+            .extend(self.running.drain(..).map(|ended| ended.event));
         Ok(())
     }
 }
@@ -133,12 +167,17 @@ impl Drop for Queue {
             return;
         }
         // If no thread can be had, leaking is the one safe thing left.
-        let held = std::mem::ManuallyDrop::new((Arc::clone(&self.list), std::mem::take(&mut self.running)));
-        let _ = std::thread::Builder::new().name("devclock-level-zero".into()).spawn(move || {
-            let held = std::mem::ManuallyDrop::into_inner(held);
-            while busy(&held.1, Duration::ZERO) {
-                std::thread::sleep(Duration::from_millis(50));
-            }
-        });
+        let held = std::mem::ManuallyDrop::new((
+            Arc::clone(&self.list),
+            std::mem::take(&mut self.running),
+        ));
+        let _ = std::thread::Builder::new()
+            .name("devclock-level-zero".into())
+            .spawn(move || {
+                let held = std::mem::ManuallyDrop::into_inner(held);
+                while busy(&held.1, Duration::ZERO) {
+                    std::thread::sleep(Duration::from_millis(50));
+                }
+            });
     }
 }

@@ -219,11 +219,19 @@ mod tests {
     /// What the C compiler has against these facts, with the real header included.
     fn objections(facts: &[(String, usize)]) -> Option<String> {
         let mut source = tempfile::Builder::new().suffix(".c").tempfile().ok()?;
-        writeln!(source, "#include <stddef.h>\n#include <level_zero/ze_api.h>").ok()?;
+        writeln!(
+            source,
+            "#include <stddef.h>\n#include <level_zero/ze_api.h>"
+        )
+        .ok()?;
         for (what, value) in facts {
             writeln!(source, "_Static_assert({what} == {value}, \"{what}\");").ok()?;
         }
-        let compiled = Command::new("cc").arg("-fsyntax-only").arg(source.path()).output().ok()?;
+        let compiled = Command::new("cc")
+            .arg("-fsyntax-only")
+            .arg(source.path())
+            .output()
+            .ok()?;
         Some(String::from_utf8_lossy(&compiled.stderr).into_owned())
     }
 
@@ -231,11 +239,18 @@ mod tests {
     fn sizes_offsets_and_constants_are_the_headers() {
         if objections(&[]).as_deref() != Some("") {
             let required = std::env::var("DEVCLOCK_REQUIRE").unwrap_or_default();
-            assert!(!required.contains("level-zero-driver"), "cc or ze_api.h is missing");
+            assert!(
+                !required.contains("level-zero-driver"),
+                "cc or ze_api.h is missing"
+            );
             return writeln!(std::io::stderr(), "skipped: ze_api.h: install libze-dev").unwrap();
         }
         let mut facts = layouts();
-        facts.extend(CONSTANTS.iter().map(|&(name, value)| (name.into(), value as usize)));
+        facts.extend(
+            CONSTANTS
+                .iter()
+                .map(|&(name, value)| (name.into(), value as usize)),
+        );
         assert_eq!(objections(&facts).unwrap(), "");
         facts[0].1 += 1;
         assert!(objections(&facts).unwrap().contains(&facts[0].0));

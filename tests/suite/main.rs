@@ -6,13 +6,9 @@ mod cli_demo;
 mod cli_devices;
 mod conformance;
 mod conformance_launch;
+mod conformance_spans;
 #[cfg(all(feature = "level-zero", target_os = "linux"))]
 mod level_zero;
-mod probe;
-mod reports;
-mod conformance;
-mod conformance_launch;
-mod conformance_spans;
 mod probe;
 mod reports;
 mod support;

@@ -50,6 +50,18 @@ fn a_small_capacity_drops_exactly_the_rest() {
 }
 
 #[test]
+fn balanced_launches_deal_the_rows_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("demo.dcap");
+    let arguments = "demo --json --device cpu --spans 96 --launches 3 --balanced -o";
+    json(devclock().args(arguments.split(' ')).arg(&path));
+    let trace = Capture::open(&path).unwrap().decode();
+    assert_eq!((trace.launches.len(), trace.spans.len()), (3, 3 * 96));
+    let rows = trace.spans.iter().filter_map(|span| span.payload());
+    assert!(rows.take(3).eq([0, 2, 4]));
+}
+
+#[test]
 fn a_wrong_count_is_a_wrong_call() {
     for spans in ["0", "many", "1e12"] {
         let output = devclock()

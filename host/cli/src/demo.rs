@@ -16,6 +16,7 @@ const ROWS_PER_LAUNCH: u32 = 16_384 * ROWS_PER_BLOCK;
 const SPANS_PER_LANE: u32 = ROWS_PER_BLOCK * SPANS_PER_ROW;
 /// So many rows of the image are drawn again on the host.
 const CHECKED_ROWS: u32 = 64;
+const MOST_SPANS: u64 = 100_000_000;
 const LIMIT: Duration = Duration::from_secs(300);
 
 /// Record spans in a kernel with uneven blocks, and print the report
@@ -29,6 +30,12 @@ pub struct Args {
     /// The most spans that a lane keeps [default: all]
     #[arg(long, value_name = "N", value_parser = devclock_host::time::parse_ticks)]
     capacity: Option<u64>,
+    /// Do it all this many times, so that `diff` can judge the noise
+    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    launches: u32,
+    /// Deal the rows out to the blocks in turn, which evens their work
+    #[arg(long)]
+    balanced: bool,
     /// Save the capture, for `report`, `export` and `diff`
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -37,25 +44,30 @@ pub struct Args {
     json: bool,
 }
 
-fn spans(text: &str) -> Result<u32, &'static str> {
+fn spans(text: &str) -> Result<u32, String> {
     match devclock_host::time::parse_ticks(text) {
-        Ok(spans @ 1..=100_000_000) => Ok(spans as u32),
-        _ => Err("give a whole number from 1 to 100000000"),
+        Ok(spans @ 1..=MOST_SPANS) => Ok(spans as u32),
+        _ => Err(format!("give a whole number from 1 to {MOST_SPANS}")),
     }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
+    if u64::from(args.spans) * u64::from(args.launches) > MOST_SPANS {
+        let advice = format!("--spans times --launches is over {MOST_SPANS}; lower one of them");
+        return Err(ui::WrongCall(advice).into());
+    }
     let mut device = args.device.open()?;
     let kernel = device.load(&devclock_host::samples::module(), "mandelbrot")?;
     let capacity = args.capacity.unwrap_or(u64::MAX).min(SPANS_PER_LANE.into()) as u32;
     let rows = args.spans.div_ceil(SPANS_PER_ROW);
-    let launches = rows.div_ceil(ROWS_PER_LAUNCH);
-    let image = device.upload(&vec![0_u32; (rows.div_ceil(launches) * WIDTH) as usize])?;
+    let parts = rows.div_ceil(ROWS_PER_LAUNCH);
+    let image = device.upload(&vec![0_u32; (rows.div_ceil(parts) * WIDTH) as usize])?;
     warm_up(device.as_mut(), &kernel, &image)?;
 
     let mut session = Session::new(device.as_mut())?;
-    let share = |launch: u32| (rows + launch) / launches;
-    for rows in (0..launches).map(share) {
+    let share = |part: u32| (rows + part) / parts;
+    let interleave = u32::from(args.balanced);
+    for rows in (0..args.launches).flat_map(|_| 0..parts).map(share) {
         let blocks = rows.div_ceil(ROWS_PER_BLOCK);
         let layout = Layout::new(blocks, capacity)?.with_anchors(0)?;
         let spans = session.buffer(layout, names::ALL)?;
@@ -63,7 +75,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             spans.arg(),
             Arg::slice::<u32>(&image),
             Arg::value(&rows),
-            Arg::value(&0_u32),
+            Arg::value(&interleave),
         ];
         session.host_span("draw", |session| {
             // SAFETY: these are the kernel's arguments, and each thread has pixels of its own.
@@ -72,7 +84,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         })?;
     }
     let capture = session.finish(LIMIT);
-    check(&device.download(&image)?, share(launches - 1))?;
+    check(&device.download(&image)?, share(parts - 1))?;
 
     let saved = args
         .output

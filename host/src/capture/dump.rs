@@ -154,6 +154,16 @@ fn load_launch(
         return Err(damaged("has names that do not match their count and size"));
     }
 
+    let at = wire::HEADER_MAGIC as usize;
+    if let Some(&[wire::MAGIC, found]) = rest.get(at..at + 2)
+        && (wire::VERSION + 1..=u8::MAX.into()).contains(&found)
+    {
+        return Err(CaptureError::Newer {
+            format: "span buffer",
+            found,
+            known: wire::VERSION,
+        });
+    }
     // The buffer's own word for the width is what its kernel used.
     let bits = rest.get(wire::HEADER_CYCLE_BITS as usize).copied();
     let bits = bits

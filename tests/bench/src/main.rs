@@ -4,12 +4,16 @@
 
 mod convert;
 mod cpu_read;
+mod cycles;
+mod decode;
 mod link;
 mod matmul;
 mod nvidia;
 mod ptx_read;
 mod recorder;
+mod memory;
 mod support;
+mod synthetic;
 mod time;
 
 use std::process::ExitCode;
@@ -24,6 +28,9 @@ const BENCHMARKS: &[Benchmark] = &[
     ("convert", convert::run),
     ("time", time::run),
     ("link", link::run),
+    ("cycles", cycles::run),
+    ("known-wait", cycles::known_wait),
+    ("decode", decode::run),
 ];
 
 fn main() -> ExitCode {

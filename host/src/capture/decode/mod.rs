@@ -70,6 +70,7 @@ impl<'a> Device<'a> {
             _ => (tick, clocks.step_ticks),
         };
         let aligned = clocks.timing != Timing::Unaligned;
+        let no_error_yet = (aligned && tick.is_some() && self.baselines.len() > 0).then_some(0);
         TraceDevice {
             id: calibration.id.clone(),
             name: calibration.name.clone(),
@@ -79,8 +80,8 @@ impl<'a> Device<'a> {
             recorder_cost_ps: calibration.recorder_cost_ps,
             cost_subtracted: false,
             aligned,
-            lane_error_ns: aligned.then_some(0),
-            host_error_ns: aligned.then_some(0),
+            lane_error_ns: no_error_yet,
+            host_error_ns: no_error_yet,
             warnings: calibration.warnings.clone(),
         }
     }

@@ -170,6 +170,25 @@ fn a_parent_comes_before_a_child_with_the_same_edges_at_any_depth() {
     assert_eq!(buffer.decode(gpu()).spans.len(), 5_000);
 }
 
+#[test]
+fn a_million_lanes_and_the_most_names_come_back() {
+    use devclock::{Lane, Name, Recorder, SpanBuffer};
+    let layout = Layout::new(1 << 20, 1).unwrap();
+    let mut words = layout.words();
+    let lanes = || (0..1 << 20).rev().step_by(101);
+    for lane in lanes() {
+        let name = Name::from_id(lane % wire::MAX_NAMES).unwrap();
+        Recorder::new(SpanBuffer::new(&mut words), Lane::new(lane, true)).mark(name);
+    }
+    let names: Vec<String> = (0..wire::MAX_NAMES).map(|id| id.to_string()).collect();
+    let mut capture = Capture::new(Calibration::steady("CPU", Rate::NANOSECOND));
+    capture.add("kernel", &names, layout, &words).unwrap();
+    let trace = checked(&capture);
+    assert!(trace.lanes.iter().rev().map(|lane| lane.index).eq(lanes()));
+    let ids = trace.spans.iter().rev().map(|span| u32::from(span.name));
+    assert!(ids.eq(lanes().map(|lane| lane % wire::MAX_NAMES)));
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), ..Config::default() })]
 

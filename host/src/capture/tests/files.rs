@@ -174,6 +174,7 @@ fn sizes_in_a_dump_are_checked_before_they_are_believed() {
         .concat()
     };
     assert!(error(&with(24, u32::MAX)).contains("lanes"));
+    assert!(error(&with(236, 2)).contains("span buffer has version 2"));
     assert!(error(&with(36, 100_000)).contains("names"));
     assert!(error(&with(40, u32::MAX - 3)).contains("cut within its names"));
     assert_eq!(decode(&with(24, 1 << 24)).problems[0].count, (1 << 24) - 3);

@@ -6,10 +6,14 @@ mod cli_demo;
 mod cli_devices;
 mod conformance;
 mod conformance_launch;
+mod conformance_samples;
 mod conformance_spans;
 #[cfg(all(feature = "level-zero", target_os = "linux"))]
 mod level_zero;
+mod machine_code;
 mod probe;
+#[cfg(feature = "vulkan")]
+mod readme;
 mod reports;
 mod support;
 #[cfg(feature = "vulkan")]

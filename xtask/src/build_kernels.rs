@@ -7,6 +7,11 @@ use devclock_build::{Builder, Target};
 const CRATES: &[(&str, &str, &[Target])] = &[
     ("kernels/samples", "host/artifacts", &[]),
     (
+        "docs/examples/first",
+        "docs/examples/first",
+        &[Target::Vulkan],
+    ),
+    (
         "tests/bench/kernels",
         "tests/bench/artifacts",
         &[Target::Ptx],

@@ -38,7 +38,12 @@ fn work(x: &mut f32, factor: f32) {
 ///
 /// `out` has an element for each warp.
 #[inline(always)]
-unsafe fn time_steps<const UNROLL: u32>(out: *mut u64, count: u32, factor: f32, mut step: impl FnMut(&mut f32, f32, u32)) {
+unsafe fn time_steps<const UNROLL: u32>(
+    out: *mut u64,
+    count: u32,
+    factor: f32,
+    mut step: impl FnMut(&mut f32, f32, u32),
+) {
     let thread = Thread::current();
     // The tie below and a factor that differs by thread keep ptxas from loading parameters in the loop.
     let (mut x, mut left) = (thread.local[0] as f32, count as i32);
@@ -76,7 +81,9 @@ fn empty<M: Mode>(recorder: &mut Recorder<M>, _: &mut f32, _: f32, _: u32) {
 
 #[inline(always)]
 fn nested<M: Mode>(recorder: &mut Recorder<M>, x: &mut f32, factor: f32, number: u32) {
-    recorder.span(OUTER.with(number), |recorder| plain(recorder, x, factor, number));
+    recorder.span(OUTER.with(number), |recorder| {
+        plain(recorder, x, factor, number)
+    });
 }
 
 macro_rules! kernels {
@@ -108,9 +115,23 @@ kernels! {
 
 /// `off_8` as it would be written by someone who had never heard of the recorder.
 #[unsafe(no_mangle)]
-unsafe extern "ptx-kernel" fn bare_8(_: *mut u32, _: usize, out: *mut u64, count: u32, factor: f32) {
+unsafe extern "ptx-kernel" fn bare_8(
+    _: *mut u32,
+    _: usize,
+    out: *mut u64,
+    count: u32,
+    factor: f32,
+) {
     // SAFETY: as above.
-    unsafe { time_steps::<8>(out, count, factor, #[inline(always)] |x, factor, _| work(x, factor)) };
+    unsafe {
+        time_steps::<8>(
+            out,
+            count,
+            factor,
+            #[inline(always)]
+            |x, factor, _| work(x, factor),
+        )
+    };
 }
 
 /// Reads the device clock 32 times in a row, and writes the cycles that took, then the readings.

@@ -103,7 +103,10 @@ impl ClockDevice {
         Box::new(Vulkan::new(info, self.clone()))
     }
 
-    /// Loads a SPIR-V module that may read the clock. Pipelines made from it need an explicit layout.
+    /// Loads a SPIR-V module that may read the clock.
+    ///
+    /// Pipelines made from it need an explicit layout, and each of its groups must list the bindings
+    /// 0, 1, 2, ... with no gap, used or not: wgpu renumbers them, and does not renumber the module.
     ///
     /// # Safety
     ///

@@ -11,12 +11,14 @@ use crate::backend::DeviceError;
 use crate::backend::module::no_entry;
 
 const HEADER_WORDS: usize = 5;
+/// wgpu's default limit on a binding's number.
+const MOST_BINDINGS: u32 = 1000;
 
 /// A kernel's interface.
 #[derive(Debug, PartialEq)]
 pub(super) struct Interface {
     pub block_size: [u32; 3],
-    /// The bindings of set 0 that it uses, and whether each is a uniform buffer.
+    /// The bindings of set 0 up to the last that it uses, and whether each is a uniform buffer.
     pub bindings: BTreeMap<u32, bool>,
     /// Where its last push constant starts, if it reads any.
     pub last_value_at: Option<u32>,
@@ -217,7 +219,7 @@ pub(super) fn interface(module: &Module, name: &str) -> Result<Interface, Device
             _ if class == StorageClass::PushConstant => {
                 interface.last_value_at = Some(last_offset(module, pointee));
             }
-            (Some(0), Some(binding)) if is_struct => {
+            (Some(0), Some(binding @ 0..MOST_BINDINGS)) if is_struct => {
                 let old_storage = decoration(module, pointee, Decoration::BufferBlock).is_some();
                 interface
                     .bindings
@@ -231,6 +233,10 @@ pub(super) fn interface(module: &Module, name: &str) -> Result<Interface, Device
                 )));
             }
         }
+    }
+    // wgpu closes the gaps in a layout's numbering, and leaves an untranslated module as it is.
+    for unused in 0..interface.bindings.keys().last().map_or(0, |&last| last) {
+        interface.bindings.entry(unused).or_insert(false);
     }
     Ok(interface)
 }

@@ -39,12 +39,12 @@ fn work(x: &mut f32, factor: f32) {
 /// `out` has an element for each warp.
 #[inline(always)]
 unsafe fn time_steps<const UNROLL: u32>(
+    thread: &Thread,
     out: *mut u64,
     count: u32,
     factor: f32,
     mut step: impl FnMut(&mut f32, f32, u32),
 ) {
-    let thread = Thread::current();
     // The tie below and a factor that differs by thread keep ptxas from loading parameters in the loop.
     let (mut x, mut left) = (thread.local[0] as f32, count as i32);
     let factor = factor + x * f32::EPSILON;
@@ -92,9 +92,9 @@ macro_rules! kernels {
         unsafe extern "ptx-kernel" fn $name(spans: *mut u32, len: usize, out: *mut u64, count: u32, factor: f32) {
             // SAFETY: the benchmark passes a span buffer with a lane, and `out` with an element, per warp.
             unsafe {
-                let spans = SpanBuffer::from_raw_parts(spans, len);
-                let mut recorder = Recorder::with_mode(spans, Lane::per_warp(&Thread::current()), $mode);
-                time_steps::<$unroll>(out, count, factor, #[inline(always)] |x, factor, number| $step(&mut recorder, x, factor, number));
+                let (thread, spans) = (Thread::current(), SpanBuffer::from_raw_parts(spans, len));
+                let mut recorder = Recorder::with_mode(spans, Lane::per_warp(&thread), $mode);
+                time_steps::<$unroll>(&thread, out, count, factor, #[inline(always)] |x, factor, number| $step(&mut recorder, x, factor, number));
             }
         }
     )+};
@@ -125,6 +125,7 @@ unsafe extern "ptx-kernel" fn bare_8(
     // SAFETY: as above.
     unsafe {
         time_steps::<8>(
+            &Thread::current(),
             out,
             count,
             factor,

@@ -129,12 +129,13 @@ impl<'a, M: Mode> Recorder<'a, M> {
     #[inline(always)]
     pub fn with_mode(buffer: SpanBuffer<'a>, lane: Lane, _mode: M) -> Self {
         let mut part = Part::dead(buffer);
+        let index = if M::ON { lane.index() } else { 0 };
         if M::ON {
-            part.claim(lane);
+            part.claim(index, lane.is_writer());
         }
         let mut recorder = Self {
             cursor: Cursor::new(&part),
-            lane: lane.index,
+            lane: index,
             newest: u32::MAX,
             ring_slot: u32::MAX,
             held: Record::new(

@@ -5,7 +5,6 @@ mod cursor;
 pub(super) use cursor::Cursor;
 
 use super::buffer::{Slot, SpanBuffer};
-use super::lane::Lane;
 use crate::wire::{
     HEADER_CYCLE_BITS, HEADER_LAYOUT, HEADER_STRAY, HEADER_WORDS, LANE_WORDS, MAX_ANCHORS,
     MAX_CAPACITY, SLOT_WORDS, STRAY, TRAILER_WORDS, lane_stride, layout_check,
@@ -43,9 +42,9 @@ impl<'a> Part<'a> {
     /// The header may be anything at all, so the part is held to the buffer's real length. A header
     /// that fails its check could put one lane on top of another, so then nothing is written.
     #[inline(always)]
-    pub fn claim(&mut self, lane: Lane) {
+    pub fn claim(&mut self, lane: u32, writer: bool) {
         let len = self.buffer.len();
-        if !lane.writer || len < HEADER_WORDS + TRAILER_WORDS {
+        if !writer || len < HEADER_WORDS + TRAILER_WORDS {
             return;
         }
         // SAFETY: the buffer holds a header, and only the host writes these words of it.
@@ -63,8 +62,8 @@ impl<'a> Part<'a> {
         }
         let stride = lane_stride(capacity, anchors);
         let room = len.wrapping_sub(HEADER_WORDS + TRAILER_WORDS);
-        let start = crate::thread::index_step(lane.index, stride, 0);
-        if lane.index >= lanes || stride > room || start > room.wrapping_sub(stride) {
+        let start = crate::thread::index_step(lane, stride, 0);
+        if lane >= lanes || stride > room || start > room.wrapping_sub(stride) {
             // SAFETY: the buffer holds a header, and this word of it is meant for such lanes.
             unsafe { self.buffer.raise(HEADER_STRAY as i32, STRAY) };
             return;

@@ -228,9 +228,9 @@ fn lanes_of_a_3d_grid_are_distinct_and_have_one_writer() {
     let threads = (0..12 * 40)
         .map(|n| crate::Thread::new(grid, block, xyz(n / 40, grid), xyz(n % 40, block)));
     let writers: Vec<u32> = (threads.map(|thread| Lane::per_warp(&thread)))
-        .filter_map(|lane| lane.writer.then_some(lane.index))
+        .filter_map(|lane| lane.is_writer().then_some(lane.index()))
         .collect();
     assert_eq!(writers, (0..24).collect::<Vec<_>>());
     let far = crate::Thread::new([1 << 31, 4, 1], [64, 1, 1], [0, 2, 0], [0; 3]);
-    assert_eq!(Lane::per_warp(&far).index, u32::MAX);
+    assert_eq!(Lane::per_warp(&far).index(), u32::MAX);
 }

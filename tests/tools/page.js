@@ -1,11 +1,11 @@
 // Uses an exported page in headless Chromium as a reader would, and prints what it saw as JSON.
 //
-// Usage: node page.js PLAYWRIGHT_FOLDER CHROMIUM PAGE
+// Usage: node page.js PLAYWRIGHT_FOLDER CHROMIUM PAGE [frames]
 "use strict";
 
 const { pathToFileURL } = require("node:url");
 
-const [playwright, executablePath, file] = process.argv.slice(2);
+const [playwright, executablePath, file, task] = process.argv.slice(2);
 
 // Runs in the page: how many of the canvas's pixels have each legend entry's colour, and one of them.
 function survey() {
@@ -53,6 +53,18 @@ async function use(page) {
   return seen;
 }
 
+// Runs in the page: the milliseconds that each of some frames takes to draw.
+async function timeFrames() {
+  const frames = [];
+  while (frames.length < 60) {
+    await new Promise(requestAnimationFrame);
+    const began = performance.now();
+    draw();
+    frames.push(performance.now() - began);
+  }
+  return { frames };
+}
+
 async function main() {
   const browser = await require(playwright).chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   try {
@@ -63,7 +75,9 @@ async function main() {
     page.on("pageerror", (error) => errors.push(error.message));
     page.on("request", (request) => request.url() === url || requests.push(request.url()));
     await page.goto(url);
-    const seen = file.endsWith(".svg") ? { text: await page.textContent("svg") } : await use(page);
+    let seen;
+    if (task === "frames") seen = await page.evaluate(timeFrames);
+    else seen = file.endsWith(".svg") ? { text: await page.textContent("svg") } : await use(page);
     errors.push(...(await page.locator("parsererror").allTextContents()));
     console.log(JSON.stringify({ ...seen, errors, requests }));
   } finally {

@@ -19,13 +19,13 @@ pub trait Sink {
     fn event(&mut self, track: u64, event: &Event) -> io::Result<()>;
 }
 
-pub struct Event<'a> {
+pub struct Event<'a, Args = &'a [(Arg, u64)]> {
     pub category: Category,
     pub name: Name<'a>,
     pub start: u64,
     /// An instant has none.
     pub end: Option<u64>,
-    pub args: &'a [(Arg, u64)],
+    pub args: Args,
 }
 
 #[derive(Clone, Copy)]
@@ -169,51 +169,32 @@ impl<S: Sink> Walk<'_, S> {
     }
 
     /// Puts events that come in any order on tracks of their own.
-    fn put_all(
-        &mut self,
-        mut tracks: Tracks,
-        events: impl Iterator<Item = Loose>,
-    ) -> io::Result<()> {
-        let mut events: Vec<Loose> = events.collect();
+    fn put_all<'e>(&mut self, mut tracks: Tracks, events: impl Iterator<Item = Event<'e, Vec<(Arg, u64)>>>) -> io::Result<()> {
+        let mut events: Vec<_> = events.collect();
         events.sort_by_key(|event| (event.start, Reverse(event.end)));
         self.nester.clear();
-        events.iter().try_for_each(|event| {
-            let &Loose {
-                category,
-                start,
-                end,
-                ..
-            } = event;
-            let (name, args) = (Name::Text(&event.name), &event.args);
-            self.put(
-                &mut tracks,
-                &Event {
-                    category,
-                    name,
-                    start,
-                    end,
-                    args,
-                },
-            )
-        })
+        for Event { category, name, start, end, args } in events {
+            self.put(&mut tracks, &Event { category, name, start, end, args: &args })?;
+        }
+        Ok(())
     }
 
     fn host(&mut self) -> io::Result<()> {
         let view = self.view;
         let about = (view.trace.epoch_unix_ns).map(|ns| format!("Time 0 is {ns} ns, Unix time"));
         let group = self.group(None, "host", &about.unwrap_or_default())?;
-        let spans = view.each_host_span().map(|span| Loose {
+        let spans = view.each_host_span().map(|span| Event {
             category: Category::Host,
-            name: span.name.clone(),
+            name: Name::Text(&span.name),
             start: span.start_ns,
             end: Some(span.end_ns.max(span.start_ns)),
             args: Vec::new(),
         });
         self.put_all(Tracks::new(group, "spans"), spans)?;
         let submits = view.each_launch().filter_map(|(number, launch)| {
-            Some(Loose {
+            Some(Event {
                 category: Category::Submit,
-                name: launch.name.clone(),
+                name: Name::Text(&launch.name),
                 start: launch.submit_ns?,
                 end: None,
                 args: vec![(Arg::Launch, number as u64)],
@@ -231,9 +212,9 @@ impl<S: Sink> Walk<'_, S> {
                 (Arg::Lanes, launch.lanes.len() as u64),
             ];
             args.extend(launch.complete_ns.map(|ns| (Arg::Complete, ns)));
-            Loose {
+            Event {
                 category: Category::Launch,
-                name: launch.name.clone(),
+                name: Name::Text(&launch.name),
                 start: launch.start_ns,
                 end: Some(launch.end_ns.max(launch.start_ns)),
                 args,
@@ -285,19 +266,10 @@ impl<S: Sink> Walk<'_, S> {
                     (Arg::Total, total.total_ns),
                     (Arg::Min, total.min_ns),
                     (Arg::Max, total.max_ns),
-                ],
+                ][..],
             };
             self.put(tracks, &event)?;
         }
         Ok(())
     }
-}
-
-/// An [`Event`] that owns its parts, to be sorted.
-struct Loose {
-    category: Category,
-    name: String,
-    start: u64,
-    end: Option<u64>,
-    args: Vec<(Arg, u64)>,
 }

@@ -169,12 +169,32 @@ impl<S: Sink> Walk<'_, S> {
     }
 
     /// Puts events that come in any order on tracks of their own.
-    fn put_all<'e>(&mut self, mut tracks: Tracks, events: impl Iterator<Item = Event<'e, Vec<(Arg, u64)>>>) -> io::Result<()> {
+    fn put_all<'e>(
+        &mut self,
+        mut tracks: Tracks,
+        events: impl Iterator<Item = Event<'e, Vec<(Arg, u64)>>>,
+    ) -> io::Result<()> {
         let mut events: Vec<_> = events.collect();
         events.sort_by_key(|event| (event.start, Reverse(event.end)));
         self.nester.clear();
-        for Event { category, name, start, end, args } in events {
-            self.put(&mut tracks, &Event { category, name, start, end, args: &args })?;
+        for Event {
+            category,
+            name,
+            start,
+            end,
+            args,
+        } in events
+        {
+            self.put(
+                &mut tracks,
+                &Event {
+                    category,
+                    name,
+                    start,
+                    end,
+                    args: &args,
+                },
+            )?;
         }
         Ok(())
     }

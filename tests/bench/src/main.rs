@@ -12,6 +12,7 @@ mod nvidia;
 mod ptx_read;
 mod recorder;
 mod memory;
+mod report;
 mod support;
 mod synthetic;
 mod time;
@@ -31,6 +32,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("cycles", cycles::run),
     ("known-wait", cycles::known_wait),
     ("decode", decode::run),
+    ("report", report::run),
+    ("page", report::page),
 ];
 
 fn main() -> ExitCode {

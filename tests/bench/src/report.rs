@@ -18,7 +18,9 @@ const RUNS: usize = 5;
 type Job = (&'static str, Option<f64>, fn(&View) -> io::Result<()>);
 
 const JOBS: [Job; 6] = [
-    ("report", Some(3.0), |view| view.summary().write_text(Discard)),
+    ("report", Some(3.0), |view| {
+        view.summary().write_text(Discard)
+    }),
     ("pftrace", Some(10.0), |view| view.write_perfetto(Discard)),
     ("json", None, |view| view.write_chrome_json(Discard)),
     ("csv", None, |view| view.write_csv(Discard)),
@@ -74,7 +76,11 @@ pub fn run() -> anyhow::Result<()> {
                 if let Some(target) = target {
                     at_most("  over decoding", time / decoding, target);
                 }
-                at_most("  peak heap over the file's size", (held + peak) as f64 / size, 4.0);
+                at_most(
+                    "  peak heap over the file's size",
+                    (held + peak) as f64 / size,
+                    4.0,
+                );
             }
         }
     }
@@ -94,11 +100,18 @@ pub fn page() -> anyhow::Result<()> {
         .args(["-e", include_str!("../../tools/page.js"), "page"])
         .args([playwright, chromium, page.path().into(), "frames".into()])
         .output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let seen: serde_json::Value = serde_json::from_slice(&output.stdout)?;
     let frames: Vec<f64> = serde_json::from_value(seen["frames"].clone())?;
     let bytes = page.as_file().metadata()?.len();
-    println!("200,000 spans, all in view, without a GPU: {:.1} MB", bytes as f64 / 1e6);
+    println!(
+        "200,000 spans, all in view, without a GPU: {:.1} MB",
+        bytes as f64 / 1e6
+    );
     at_most("ms to draw a frame", median(frames), 16.7);
     Ok(())
 }

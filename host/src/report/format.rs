@@ -81,7 +81,8 @@ pub fn measured_sum(ns: u64, count: u64, resolution_ns: u64) -> String {
 pub fn picoseconds(ps: u64) -> String {
     match ps {
         0 => "unknown".into(),
-        1..100_000 => format!("{} ns", ps as f64 / 1000.0),
+        1..1_000 => format!("{:.2} ns", ps as f64 / 1000.0),
+        1_000..100_000 => format!("{} ns", (ps as f64 / 100.0).round() / 10.0),
         _ => Time::exact(ps / 1000).to_string(),
     }
 }

@@ -141,7 +141,11 @@ fn write_answers(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
                 .map(|busy| (format!("{noun}s busy"), percent(busy))),
         );
         answers.extend(launch.tail_ns.map(|ns| ("tail".to_owned(), time(ns))));
-        if let Some(last) = launch.last.first().filter(|_| launch.tail_ns.is_some()) {
+        if let Some(last) = launch
+            .last
+            .first()
+            .filter(|_| summary.devices[launch.device].aligned)
+        {
             let unit = last.unit.map(|unit| format!(" on {noun} {unit}"));
             let lane = format!("lane {}{}", last.lane, unit.unwrap_or_default());
             answers.push(("last to finish".to_owned(), lane));

@@ -34,7 +34,8 @@ pub struct LaunchStats {
     /// of the device's units. It needs aligned lanes that know their unit.
     pub busy: Option<f64>,
     /// The stretch at the end in which at most half as many units were busy as at the peak.
-    /// Lanes that know no unit count as one each. It needs aligned lanes.
+    /// Lanes that know no unit count as one each, if some were open for nine tenths of the
+    /// launch. It needs aligned lanes.
     pub tail_ns: Option<u64>,
     /// The lanes that finished last, one for a unit, the very last first.
     pub last: Vec<LastLane>,
@@ -116,6 +117,7 @@ pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchS
         let busy: f64 = stretches.iter().map(|s| (s.end - s.start) as f64).sum();
         busy / (f64::from(units) * duration_ns as f64)
     });
+    let steps = steps(&stretches);
     let last = last.iter().take(LAST_LANES).map(|lane| LastLane {
         lane: lane.index,
         unit: lane.unit,
@@ -131,9 +133,17 @@ pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchS
         lanes: lanes.len() as u64,
         units_used,
         busy,
-        tail_ns: timed.then(|| tail(&steps(&stretches), time.end)),
+        tail_ns: (timed && (placed || mostly_open(&steps, duration_ns)))
+            .then(|| tail(&steps, time.end)),
         last: last.collect(),
     }
+}
+
+/// Whether some lane was open nearly all the time. If not, most of the work is outside the lanes,
+/// as on a CPU that runs a block's threads in turn, and their peak is an accident.
+fn mostly_open(steps: &Steps, duration: u64) -> bool {
+    let open = steps.windows(2).filter(|pair| pair[0].1 > 0);
+    open.map(|pair| pair[1].0 - pair[0].0).sum::<u64>() >= duration - duration / 10
 }
 
 fn tail(steps: &Steps, end: u64) -> u64 {
@@ -188,6 +198,17 @@ mod tests {
         let stats = stats(&trace);
         assert_eq!((stats.units_used, stats.busy), (None, None));
         assert_eq!(stats.tail_ns, Some(800));
+    }
+
+    #[test]
+    fn a_chance_meeting_of_sparse_lanes_makes_no_tail() {
+        let lane = |builder: Builder, start| builder.lane(0, &[("a", start, start + 10)]);
+        let mut trace = [0, 5, 500, 1000]
+            .into_iter()
+            .fold(Builder::new(), lane)
+            .build();
+        trace.lanes.iter_mut().for_each(|lane| lane.unit = None);
+        assert_eq!(stats(&trace).tail_ns, None);
     }
 
     #[test]

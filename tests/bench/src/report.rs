@@ -52,7 +52,10 @@ pub fn run() -> anyhow::Result<()> {
             let (capture, held) = memory::peak(|| Capture::open(&path));
             let capture = capture?;
             let recorded = View::new(&capture.decode()).summary().recorded;
-            ensure!(recorded == u64::from(spans), "the report has {recorded} spans");
+            ensure!(
+                recorded == u64::from(spans),
+                "the report has {recorded} spans"
+            );
             println!("{} million spans, {per_lane} a lane", spans / 1_000_000);
 
             for (nth, (name, target, job)) in JOBS.into_iter().enumerate() {

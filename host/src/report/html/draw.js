@@ -36,7 +36,7 @@ function measure() {
   });
   plot.top += 4;
   plot.left = Math.ceil(16 + 6.5 * rows.reduce((most, row) => Math.max(most, row.label.length), 11));
-  plot.width = Math.max(1, canvas.clientWidth - plot.left);
+  plot.width = Math.max(1, canvas.clientWidth - plot.left) | 0;
   const room = Math.max(300, innerHeight - 370);
   const tallest = rows.reduce((most, row) => Math.max(most, row.slots), 1) * 3 * LEVEL;
   const pitch = Math.min(tallest, Math.floor(room / rows.length));
@@ -58,13 +58,16 @@ function measure() {
 // that it neither vanishes nor pushes out the spans that really fill that pixel.
 function claim(owner, from, to, top, bottom) {
   const { width } = plot;
-  const left = Math.max(0, Math.round(from));
-  const right = Math.min(width, Math.round(to));
-  for (let y = top; y < bottom; y++) {
-    if (right - left > 16) owners.fill(owner, y * width + left, y * width + right);
-    else for (let x = left; x < right; x++) owners[y * width + x] = owner;
-    const alone = y * width + Math.min(left, width - 1);
-    if (right <= left && owners[alone] < 0) owners[alone] = owner;
+  const pixels = owners;
+  // Truncating rounds a positive number, and is much quicker than Math.round.
+  const left = from < 0 ? 0 : from < width ? (from + 0.5) | 0 : width;
+  const right = to < 0 ? 0 : to < width ? (to + 0.5) | 0 : width;
+  const alone = left < width ? left : width - 1;
+  if (right <= left && pixels[top * width + alone] >= 0) return;
+  for (let line = top * width; line < bottom * width; line += width) {
+    if (right - left > 32) pixels.fill(owner, line + left, line + right);
+    else if (right > left) for (let at = line + left; at < line + right; at++) pixels[at] = owner;
+    else pixels[line + alone] = owner;
   }
 }
 
@@ -72,7 +75,7 @@ function claim(owner, from, to, top, bottom) {
 function lines(top, bottom) {
   const first = Math.round(top);
   const last = Math.max(first + 1, Math.round(bottom) - (bottom - top >= 4 ? 1 : 0));
-  return [Math.max(0, first), Math.min(plot.height, last)];
+  return [clamp(first, 0, plot.height) | 0, clamp(last, 0, plot.height) | 0];
 }
 
 function claimLane(lane, top, height, labels) {
@@ -85,18 +88,20 @@ function claimLane(lane, top, height, labels) {
   const levels = stacked && Array.from({ length: lane.levels }, (_, n) => lines(top + n * step, top + (n + 1) * step));
   const { from, to } = view;
   const scale = plot.width / (to - from);
-  for (let id = lane.first; id < lane.first + lane.count && spans.start[id] <= to; id++) {
-    if (spans.end[id] < from || hidden[spans.name[id]]) continue;
-    const up = stacked ? levels[spans.level[id]][0] : first;
-    const down = stacked ? levels[spans.level[id]][1] : last;
-    const left = (spans.start[id] - from) * scale;
-    let right = (spans.end[id] - from) * scale;
-    if (spans.kind[id] === UNCLOSED) right = left + 3;
-    else if (spans.kind[id] === MARK) right = left + (stacked ? 1.5 : 0);
+  const { name, kind, level, start, end } = spans;
+  const stop = lane.first + lane.count;
+  for (let id = lane.first; id < stop && start[id] <= to; id++) {
+    if (end[id] < from || hidden[name[id]]) continue;
+    const up = stacked ? levels[level[id]][0] : first;
+    const down = stacked ? levels[level[id]][1] : last;
+    const left = (start[id] - from) * scale;
+    let right = (end[id] - from) * scale;
+    if (kind[id] === UNCLOSED) right = left + 3;
+    else if (kind[id] === MARK) right = left + (stacked ? 1.5 : 0);
     else if (stacked && right - left > 6 && !data.summarised) right -= 1;
     claim(id, left, right, up, down);
     if (step >= 12 && right - left > 36 && !data.summarised) {
-      labels.push([data.names[spans.name[id]].text, left, right, top + (spans.level[id] + 0.5) * step]);
+      labels.push([data.names[name[id]].text, left, right, top + (level[id] + 0.5) * step]);
     }
   }
 }

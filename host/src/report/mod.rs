@@ -39,6 +39,8 @@ mod svg;
 mod table;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tracks;
 mod view;

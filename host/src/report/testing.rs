@@ -39,7 +39,7 @@ impl Builder {
     pub fn launch(mut self, name: &str) -> Self {
         self.0.launches.push(TraceLaunch {
             name: name.into(),
-            start_ns: u64::MAX,
+
             lanes: self.0.lanes.len()..self.0.lanes.len(),
             ..TraceLaunch::default()
         });
@@ -76,7 +76,9 @@ impl Builder {
             spans: first as u32..self.0.spans.len() as u32,
             ..TraceLane::default()
         };
-        launch.start_ns = launch.start_ns.min(lane.start_ns);
+        if launch.lanes.is_empty() || lane.start_ns < launch.start_ns {
+            launch.start_ns = lane.start_ns;
+        }
         launch.end_ns = launch.end_ns.max(lane.end_ns);
         launch.lanes.end += 1;
         self.0.lanes.push(lane);

@@ -251,7 +251,7 @@ pub fn device_title(device: &TraceDevice) -> String {
 }
 
 /// How far a device's times can be trusted.
-pub fn clock_lines(device: &TraceDevice) -> [String; 3] {
+pub fn clock_lines(device: &TraceDevice) -> impl Iterator<Item = String> {
     let cost = match device.recorder_cost_ps.map(picoseconds) {
         Some(cost) if device.cost_subtracted => format!("{cost} a span, subtracted"),
         Some(cost) => format!("{cost} a span, not subtracted"),
@@ -270,4 +270,11 @@ pub fn clock_lines(device: &TraceDevice) -> [String; 3] {
         format!("Recorder's cost: {cost}"),
         format!("Timeline: {lanes}, {host} the host's clock"),
     ]
+    .into_iter()
+    .chain(
+        device
+            .warnings
+            .iter()
+            .map(|warning| format!("Warning: {warning}")),
+    )
 }

@@ -101,7 +101,7 @@ pub fn walk(view: &View, sink: &mut impl Sink) -> io::Result<()> {
             ", lanes not aligned"
         };
         let problems = view.trace.problems.iter().map(|p| format!("Problem: {p}"));
-        let about: Vec<String> = clock_lines(device).into_iter().chain(problems).collect();
+        let about: Vec<String> = clock_lines(device).chain(problems).collect();
         let group = walk.group(None, &(device_title(device) + caveat), &about.join("\n"))?;
         walk.launches(index, group)?;
         while let Some(row) = rows.next_if(|row| row.device == index) {

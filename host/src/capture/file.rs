@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::problem::counted;
 use super::store::Contents;
-use super::{Capture, CaptureError, Problem, ProblemKind, dump};
+use super::{Capture, CaptureError, Problem, ProblemKind, dump, pages};
 use crate::atomic::replace;
 
 const MAGIC: &[u8; 8] = b"DCLKCAPT";
@@ -152,6 +152,7 @@ fn read_words(mut input: impl Read, size: u64) -> io::Result<Vec<u32>> {
             };
             let wanted = usize::try_from(wanted).map_err(io::Error::other)?;
             words.try_reserve_exact(wanted - words.len())?;
+            pages::prefer_huge(&mut words);
             words.resize(wanted, 0);
         }
         match input.read(&mut bytemuck::cast_slice_mut(&mut words)[filled..]) {

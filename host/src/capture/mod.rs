@@ -29,6 +29,7 @@ mod error;
 mod file;
 mod layout;
 mod measure;
+mod pages;
 mod problem;
 mod session;
 mod store;

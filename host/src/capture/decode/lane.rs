@@ -303,9 +303,10 @@ impl Lanes<'_> {
                 if count | sum | min | max == 0 {
                     continue;
                 }
-                let possible = count.saturating_mul(min)..=count.saturating_mul(max);
+                let times_count = |cycles: u64| u128::from(count) * u128::from(cycles);
+                let possible = times_count(min)..=times_count(max);
                 let id = slot / 2;
-                if !possible.contains(&sum)
+                if !possible.contains(&sum.into())
                     || max > sum.min(limit)
                     || count == 0
                     || id >= wire::MAX_NAMES

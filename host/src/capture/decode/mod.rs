@@ -23,7 +23,7 @@ use self::names::Names;
 use self::place::{Placer, narrow};
 use self::timeline::{Frame, Timeline};
 use super::problem::{Finding, Findings, Place};
-use super::{Calibration, Capture, HostSpan, Trace, TraceDevice, TraceLaunch};
+use super::{Calibration, Capture, HostSpan, Trace, TraceDevice, TraceLaunch, pages};
 use crate::time::Slope;
 
 /// One device, as its launches are decoded.
@@ -197,9 +197,9 @@ impl Decoder {
         Self {
             trace: Trace {
                 launches: Vec::with_capacity(launches.len()),
-                lanes: Vec::with_capacity(lanes),
-                spans: Vec::with_capacity(spans),
-                totals: Vec::with_capacity(totals),
+                lanes: pages::with_capacity(lanes),
+                spans: pages::with_capacity(spans),
+                totals: pages::with_capacity(totals),
                 ..Trace::default()
             },
             names: Names::new(&capture.contents.names),

@@ -36,7 +36,12 @@ impl Names {
     pub fn get(&mut self, list: u32, id: u16) -> Result<u16, u16> {
         match self.lists[list as usize].get(usize::from(id)) {
             Some(&index) => Ok(index),
-            None => Err(self.index(&format!("#{id}"))),
+            None => Err(self.make_up(id)),
         }
+    }
+
+    #[cold]
+    fn make_up(&mut self, id: u16) -> u16 {
+        self.index(&format!("#{id}"))
     }
 }

@@ -234,6 +234,8 @@ pub fn compute_unit() -> Option<u32> {
 /// the result before the second, and the work stays between them. This is no instruction on PTX
 /// and the CPU, and a comparison on SPIR-V.
 ///
+/// The kernel must still use the result. A GPU's driver deletes work that leads to no store.
+///
 /// ```
 /// use devclock::{get_device_clock, tie};
 ///

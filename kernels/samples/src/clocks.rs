@@ -41,7 +41,8 @@ pub fn time_work(_: &Thread, mut out: Global<u32>, rounds: u32) {
 }
 
 /// The first thread of each block writes `count` pairs of `u64` (device clock, cycle counter), with
-/// `rounds` of [`churn`] after each.
+/// `rounds` of [`churn`] after each. The grid is 1-D. Each block's result follows all the pairs, if
+/// there is room: work that is never stored would be deleted.
 #[inline(always)]
 pub fn read_series(thread: &Thread, mut out: Global<u32>, count: u32, rounds: u32) {
     if thread.local_index() != 0 {
@@ -57,4 +58,6 @@ pub fn read_series(thread: &Thread, mut out: Global<u32>, count: u32, rounds: u3
         x = tie(churn(tie(x), rounds));
         pair = pair.wrapping_add(1);
     }
+    let pairs = thread.grid_size[0].wrapping_mul(count);
+    out.set(pairs.wrapping_mul(4).wrapping_add(thread.block[0]), x);
 }

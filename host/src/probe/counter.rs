@@ -1,5 +1,7 @@
 //! What a counter's raw readings say about it, before its width is known.
 
+use std::collections::BTreeSet;
+
 use crate::time::Width;
 
 /// A counter that is taken to be as wide as its largest reading. If it is wider, it did not wrap
@@ -57,7 +59,7 @@ impl Counter {
     /// How many ticks the counter moves at a time.
     ///
     /// If back-to-back reads in `dense` often repeat, their usual jump is the step. Otherwise it is
-    /// what divides all differences, in `others` too.
+    /// what divides all differences, in `others` too, exactly or to within a tick.
     pub fn step(self, dense: &[u64], others: &[u64]) -> u64 {
         let forward = |series| {
             self.differences(series)
@@ -68,9 +70,43 @@ impl Counter {
         jumps.sort_unstable();
         match jumps.get(jumps.len() / 2) {
             Some(&usual) if repeats * 10 >= dense.len() => usual,
-            _ => forward(dense).chain(forward(others)).fold(0, gcd).max(1),
+            _ => {
+                let all: BTreeSet<u64> = forward(dense).chain(forward(others)).collect();
+                match all.iter().copied().fold(0, gcd) {
+                    0 | 1 => fractional_step(&all).unwrap_or(1),
+                    whole => whole,
+                }
+            }
         }
     }
+}
+
+/// A step that is not a whole number of ticks, rounded up. AMD's time-stamp counter moves every
+/// 10 ns, so its differences gather within a tick of the multiples of, say, 24.45.
+fn fractional_step(differences: &BTreeSet<u64>) -> Option<u64> {
+    /// Below these, differences would gather by chance.
+    const LEAST_STEP: u64 = 8;
+    const LEAST_MULTIPLES: u32 = 5;
+    let first = *differences.range(LEAST_STEP..).next()?;
+    let attempt = |steps: u64| {
+        let (mut step, mut known, mut multiples) = (first as f64 / steps as f64, steps as f64, 1);
+        let mut split = false;
+        for &ticks in differences.range(first + 1..) {
+            let count = (ticks as f64 / step).round();
+            let slack = 1.0 + count / known;
+            if slack > step / 3.0 {
+                break;
+            }
+            if (ticks as f64 - count * step).abs() > slack {
+                return None;
+            }
+            split |= count == known;
+            multiples += u32::from(count > known);
+            (step, known) = (ticks as f64 / count, count);
+        }
+        (split && multiples >= LEAST_MULTIPLES).then(|| step.ceil() as u64)
+    };
+    (1..=(first / LEAST_STEP).min(64)).find_map(attempt)
 }
 
 fn gcd(a: u64, b: u64) -> u64 {
@@ -98,5 +134,21 @@ mod tests {
         assert_eq!(counter.step(&[5, 5, 37, 37, 69, 69, 9_061], &[]), 32);
         assert_eq!(counter.step(&[0, 96, 160, 256], &[]), 32);
         assert_eq!(counter.step(&[0, 24, 48, 72], &[100, 1_101]), 1);
+    }
+
+    #[test]
+    fn a_step_of_no_whole_number_of_ticks_is_rounded_up() {
+        let counter = Counter::of([u64::MAX]);
+        let moments = (0..400_u64).scan(0, |at, n| {
+            *at += 50 + n * n % 211;
+            Some(*at)
+        });
+        let smooth: Vec<u64> = moments.collect();
+        let stepped = |ticks: &u64| ((*ticks as f64 / 24.454).floor() * 24.454) as u64;
+        assert_eq!(
+            counter.step(&smooth.iter().map(stepped).collect::<Vec<_>>(), &[]),
+            25
+        );
+        assert_eq!(counter.step(&smooth, &[]), 1);
     }
 }

@@ -54,6 +54,8 @@ pub(super) struct Evidence {
     /// [`COUNT`] readings with work between them.
     pub long: Vec<Run>,
     pub dense: Run,
+    /// Readings at several short distances, which show a step that is shorter than a read.
+    pub ladder: Vec<Run>,
     /// One reading from each of many blocks.
     pub surveys: Vec<Run>,
     /// The device clock against the host's, over the window.
@@ -76,6 +78,10 @@ impl Evidence {
                 .collect()
         };
         let empty = runs(3, [1, COUNT, 0], Stamps::With)?;
+        let mut ladder = Vec::new();
+        for rounds in [1, 2, 4, 7] {
+            ladder.extend(runs(1, [1, COUNT, rounds], Stamps::Without)?);
+        }
         let trial = runs(2, [1, COUNT, FIRST_ROUNDS], Stamps::Without)?;
         let trial_ns = trial.iter().map(Run::host_ns).min().unwrap_or(0).max(1);
         let loop_limit = quirks::find(&info, Scope::Device).and_then(|quirk| quirk.loop_limit);
@@ -91,6 +97,7 @@ impl Evidence {
             empty,
             long,
             dense,
+            ladder,
             surveys: Vec::new(),
             samples: Vec::new(),
             timestamps: None,
@@ -171,6 +178,7 @@ impl Evidence {
     /// The launches whose readings are in order.
     pub fn series(&self) -> impl Iterator<Item = &Run> {
         std::iter::once(&self.dense)
+            .chain(&self.ladder)
             .chain(&self.empty)
             .chain(&self.long)
     }

@@ -8,6 +8,13 @@ use crate::{memory, synthetic};
 
 const RUNS: usize = 5;
 
+/// The seconds that this thread has had a core, where the system tells. On a busy machine that is
+/// less than the time that passed.
+fn running_seconds() -> Option<f64> {
+    let text = std::fs::read_to_string("/proc/thread-self/schedstat").ok()?;
+    Some(text.split(' ').next()?.parse::<f64>().ok()? / 1e9)
+}
+
 pub fn run() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("spans.dcap");
@@ -29,7 +36,11 @@ pub fn run() -> anyhow::Result<()> {
             let capture = Capture::open(&path)?;
             let time = |work: &dyn Fn()| median((0..RUNS).map(|_| seconds(work)).collect());
             let opening = time(&|| drop(std::hint::black_box(Capture::open(&path))));
+            let before = running_seconds();
             let decoding = time(&|| drop(std::hint::black_box(capture.decode())));
+            let running = running_seconds()
+                .zip(before)
+                .map(|(after, before)| after - before);
             let (spans, millions) = (f64::from(spans), f64::from(spans) / 1e6);
             println!(
                 "{millions} million spans, {per_lane} a lane: {:.1} bytes a span, opened in {:.0} ms, decoded in {:.0} ms",
@@ -38,6 +49,10 @@ pub fn run() -> anyhow::Result<()> {
                 decoding * 1e3
             );
             at_least("million spans a second", millions / decoding, 20.0);
+            if let Some(running) = running {
+                let rate = millions * RUNS as f64 / running;
+                println!("  the same, over only the time on a core: {rate:.1}");
+            }
             at_most("peak heap over the file's size", peak as f64 / size, 3.0);
             ns_per_span.push(decoding * 1e9 / spans);
         }

@@ -304,7 +304,9 @@ impl Judge<'_> {
             let reference = self
                 .command
                 .map_or(0.0, |clock| clock.uncertainty_ppb as f64 / 1e9);
-            let uncertainty = idle_ns as f64 / ns as f64 + scatter + step + reference;
+            // A compiler may skip the work after the last reading, whose result has no place.
+            let last_work = 1.0 / f64::from(COUNT - 1);
+            let uncertainty = idle_ns as f64 / ns as f64 + scatter + step + reference + last_work;
             if idle_ns > ns / 2 {
                 return Measured::new(ticks, ns, uncertainty);
             }

@@ -199,10 +199,11 @@ impl Timer<'_> {
 
     fn in_one_launch(mut self, wanted_ns: u64) -> Result<Timing, ProbeError> {
         let command = self.command;
-        let mut overhead_ns = u64::MAX;
+        let (mut overhead_ns, mut round_trip_ns) = (u64::MAX, u64::MAX);
         for _ in 0..3 {
             let empty = self.rig.work(self.device, 0, Stamps::With)?;
             overhead_ns = overhead_ns.min(empty.duration_ns(command.as_ref()));
+            round_trip_ns = round_trip_ns.min(empty.host_ns());
         }
         let goal_ns = wanted_ns.min(self.longest_ns() - self.longest_ns() / 8);
         let (mut aim_ns, mut tries) = (goal_ns + goal_ns / 16, 0);
@@ -213,8 +214,11 @@ impl Timer<'_> {
                 .saturating_sub(overhead_ns);
             let steps_ps = command.map_or(0, |clock| clock.step_ps()) as f64 * 2.0
                 + self.clock.step_ps() as f64;
-            let uncertainty = (overhead_ns as f64 + steps_ps / 1e3) / ns as f64;
-            let measured = Measured::new(ticks, ns, uncertainty).filter(|_| uncertainty < 0.1);
+            // A long launch can spend more outside its kernel than an empty one, so the doubt is
+            // all the overhead that the host saw, and not just the part that was taken off.
+            let doubt_ns = round_trip_ns + run.host_ns().saturating_sub(ns);
+            let uncertainty = (doubt_ns as f64 + steps_ps / 1e3) / ns as f64;
+            let measured = Measured::new(ticks, ns, uncertainty).filter(|_| overhead_ns < ns / 10);
             if let Some(Measured {
                 rate,
                 uncertainty_ppb,

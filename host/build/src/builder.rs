@@ -155,7 +155,10 @@ impl Builder {
     }
 
     fn build_and_watch(&self, out: &Path, watch: impl Fn(&Path)) -> Result<Vec<PathBuf>> {
-        let package = self.package()?;
+        let mut package = self.package()?;
+        if self.chosen().contains(&Target::Vulkan) && vulkan::hold_glam_back(&package)? {
+            package = self.package()?;
+        }
         let toolchain = Toolchain::locate()?;
         fs::create_dir_all(out).at(out)?;
         package.workspace_files.iter().for_each(|path| watch(path));

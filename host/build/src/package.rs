@@ -86,6 +86,20 @@ impl Package {
             workspace_files: ["Cargo.toml", "Cargo.lock"].map(|name| workspace.join(name)),
         })
     }
+
+    /// The versions of `name` among the crate's dependencies.
+    pub fn versions(&self, name: &str) -> Vec<&str> {
+        let words = self
+            .closure
+            .iter()
+            .filter_map(|line| line.strip_prefix(name)?.strip_prefix(" v"));
+        words.filter_map(|rest| rest.split(' ').next()).collect()
+    }
+
+    /// Runs the user's own Cargo on the crate.
+    pub fn cargo(&self, arguments: &[&str]) -> Result<String> {
+        ask_cargo(&self.manifest, arguments)
+    }
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -7,9 +7,15 @@ use rspirv::spirv::Capability;
 
 use crate::cargo::{Compiled, Job, Recipe};
 use crate::error::{At, Error, Result};
+use crate::package::Package;
 use crate::{process, reads, spirv};
 
 const ENVIRONMENT: &str = "vulkan1.1";
+
+/// The one release of spirv-std that the code generator in toolchain.sh works with.
+const SPIRV_STD: &str = "0.10.0-alpha.1";
+/// That release accepts every later glam, and does not compile with them.
+const GLAM: &str = "0.32.1";
 
 /// What rust-gpu's code generator needs of rustc.
 const FLAGS: [&str; 7] = [
@@ -41,7 +47,50 @@ const OFFERED: [Capability; 14] = [
     Capability::GroupNonUniform,
 ];
 
+/// Locks spirv-std to a glam that it compiles with. Returns whether Cargo.lock changed.
+pub fn hold_glam_back(package: &Package) -> Result<bool> {
+    let too_new = |version: &&str| {
+        let mut numbers = version
+            .split('.')
+            .map(|number| number.parse::<u32>().unwrap_or(0));
+        (numbers.next(), numbers.next()) > (Some(0), Some(32))
+    };
+    if package.versions("spirv-std") != [SPIRV_STD] || !package.versions("glam").iter().any(too_new)
+    {
+        return Ok(false);
+    }
+    let spirv_std = format!("--package=spirv-std@{SPIRV_STD}");
+    let tree = package.cargo(&[
+        "tree",
+        "--target=all",
+        "--depth=1",
+        "--prefix=none",
+        &spirv_std,
+    ])?;
+    let used = tree
+        .lines()
+        .filter_map(|line| line.strip_prefix("glam v")?.split(' ').next());
+    let Some(version) = used.into_iter().find(too_new) else {
+        return Ok(false);
+    };
+    let why = format!("spirv-std {SPIRV_STD} does not compile with glam {version}");
+    eprintln!("devclock: {why}; locking it to {GLAM} in Cargo.lock");
+    match package.cargo(&["update", &format!("glam@{version}"), "--precise", GLAM]) {
+        Ok(_) => Ok(true),
+        Err(cause) => Err(Error::Invalid(format!(
+            "{why}; depend on glam 0.32, or use `spirv_std::glam`\n{cause}"
+        ))),
+    }
+}
+
 pub fn build(job: &Job<'_>) -> Result<Compiled> {
+    if job.package.versions("spirv-std") != [SPIRV_STD] {
+        return Err(Error::Invalid(format!(
+            "for Vulkan, {} must depend on `spirv-std = \"={SPIRV_STD}\"`; with another release \
+             use its own spirv-builder, or choose the targets and leave out vulkan",
+            job.package.library
+        )));
+    }
     let mut flags = FLAGS.map(String::from).to_vec();
     flags.push(format!(
         "-Zcodegen-backend={}",

@@ -95,6 +95,8 @@ impl Job<'_> {
             ])
             .args(&self.package.feature_arguments)
             .arg("--")
+            .arg("--check-cfg=cfg(devclock_level_zero)")
+            .arg(r#"--check-cfg=cfg(target_arch, values("spirv"))"#)
             .args(&recipe.last_flags)
             .stderr(Stdio::inherit());
         let built = build.output().at(build.get_program().as_ref())?;

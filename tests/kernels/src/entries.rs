@@ -31,6 +31,8 @@ unsafe extern "ptx-kernel" fn operate(
 #[unsafe(no_mangle)]
 unsafe extern "ptx-kernel" fn tally(counters: &[AtomicU32; 4]) {
     let thread = devclock::Thread::current().global_index();
+    // ptxas drops a read that nothing uses, which is no fault.
+    let _ = devclock::get_cycle_counter();
     counters[0].fetch_add(thread, Relaxed);
     counters[1].fetch_max(thread, Relaxed);
     counters[2].fetch_or(1 << (thread % 32), Relaxed);

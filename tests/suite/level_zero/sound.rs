@@ -40,6 +40,11 @@ fn time_and_probe_measure_the_kernels_own_counter() {
             [&clock["scope"], &clock["rate_source"]],
             ["subgroup", "measured"]
         );
+        assert_eq!(
+            probe["timestamps"][0]["rate_source"] == "measured",
+            profile == "nanoseconds",
+            "{probe}"
+        );
         assert!(probe["sync"]["error_ns"].is_number(), "{profile}: {probe}");
     }
 }

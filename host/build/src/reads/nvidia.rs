@@ -1,6 +1,6 @@
 //! Follows clock reads from LLVM's IR through PTX to SASS.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::flow::{Reads, Step};
 
@@ -36,11 +36,11 @@ pub fn check_ir(ir: &str) -> Result<(), String> {
 pub fn check_sass(ptx: &str, sass: &str) -> Result<(), String> {
     for (in_ptx, in_sass) in CLOCKS {
         let after = sass_kernels(sass, in_sass);
-        for (kernel, before) in ptx_kernels(ptx, in_ptx) {
+        for (kernel, before) in ptx_statements(ptx) {
             let after = after
                 .get(kernel)
                 .ok_or(format!("ptxas left out `{kernel}`"))?;
-            Reads::of(&before)
+            Reads::of(&ptx_steps(&before, in_ptx))
                 .kept_in(Reads::of(after))
                 .map_err(|fault| format!("in `{kernel}`, ptxas {fault} ({in_ptx})"))?;
         }
@@ -66,8 +66,9 @@ fn instruction(text: &str) -> (bool, &str, &str) {
     )
 }
 
-fn ptx_kernels<'a>(ptx: &'a str, clock: &str) -> Kernels<'a> {
-    let mut kernels = Kernels::new();
+/// Each kernel's statements, without comments.
+fn ptx_statements(ptx: &str) -> BTreeMap<&str, Vec<&str>> {
+    let mut kernels = BTreeMap::<_, Vec<_>>::new();
     let mut current = None;
     for line in ptx.lines().filter_map(|line| line.split("//").next()) {
         if let Some((_, name)) = line.split_once(".entry ") {
@@ -75,26 +76,74 @@ fn ptx_kernels<'a>(ptx: &'a str, clock: &str) -> Kernels<'a> {
         } else if line.contains(".func ") {
             current = None;
         }
-        let Some(kernel) = current else { continue };
-        let steps = kernels.entry(kernel).or_default();
-        for statement in line.split(';') {
-            let labelled = statement
-                .split_once(':')
-                .filter(|(_, rest)| !rest.starts_with(':'));
-            steps.extend(labelled.map(|(label, _)| Step::Label(label.trim())));
-            let (guarded, opcode, operands) =
-                instruction(labelled.map_or(statement, |(_, rest)| rest));
-            match opcode {
-                "bra" => steps.push(Step::Branch(operands)),
-                "mov" if operands.contains(clock) => steps.push(Step::Read),
-                _ => (),
-            }
-            if !guarded && matches!(opcode, "bra" | "ret" | "exit" | "trap") {
-                steps.push(Step::Stop);
-            }
+        if let Some(kernel) = current {
+            kernels.entry(kernel).or_default().extend(line.split(';'));
         }
     }
     kernels
+}
+
+fn split_label(statement: &str) -> (Option<&str>, &str) {
+    match statement.split_once(':') {
+        Some((label, rest)) if !rest.starts_with(':') => (Some(label.trim()), rest),
+        _ => (None, statement),
+    }
+}
+
+fn names(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|name| !name.is_empty())
+}
+
+/// The registers that an instruction writes.
+fn results(operands: &str) -> impl Iterator<Item = &str> {
+    let end = if operands.starts_with('{') { '}' } else { ',' };
+    names(operands.split(end).next().unwrap_or_default())
+}
+
+/// The registers that bear on a store or a branch. ptxas rightly drops a read into any other.
+fn live_registers<'a>(statements: &[&'a str]) -> HashSet<&'a str> {
+    let mut live = HashSet::new();
+    loop {
+        let known = live.len();
+        for (_, statement) in statements
+            .iter()
+            .rev()
+            .map(|statement| split_label(statement))
+        {
+            let (_, opcode, operands) = instruction(statement);
+            if matches!(opcode, "st" | "atom" | "red" | "bra")
+                || results(operands).any(|name| live.contains(name))
+            {
+                live.extend(names(statement));
+            }
+        }
+        if live.len() == known {
+            return live;
+        }
+    }
+}
+
+fn ptx_steps<'a>(statements: &[&'a str], clock: &str) -> Vec<Step<&'a str>> {
+    let (live, mut steps) = (live_registers(statements), Vec::new());
+    for (label, statement) in statements.iter().map(|statement| split_label(statement)) {
+        steps.extend(label.map(Step::Label));
+        let (guarded, opcode, operands) = instruction(statement);
+        match opcode {
+            "bra" => steps.push(Step::Branch(operands)),
+            "mov"
+                if operands.contains(clock)
+                    && results(operands).any(|name| live.contains(name)) =>
+            {
+                steps.push(Step::Read)
+            }
+            _ => (),
+        }
+        if !guarded && matches!(opcode, "bra" | "ret" | "exit" | "trap") {
+            steps.push(Step::Stop);
+        }
+    }
+    steps
 }
 
 fn sass_kernels<'a>(sass: &'a str, clock: &str) -> Kernels<'a> {
@@ -137,7 +186,8 @@ mod tests {
     use super::*;
 
     const PTX: &str = ".visible .entry k(\n)\n{\n$L1: // loop\n mov.u64 %rd1, %clock64;\n \
-                       mov.u64 %rd2, %clock64;\n @%p1 bra $L1;\n ret;\n}";
+                       mov.u64 %rd2, %clock64;\n mov.u64 %unused, %clock64;\n \
+                       sub.s64 %rd3, %rd2, %rd1;\n st.global.u64 [%rd4], %rd3;\n @%p1 bra $L1;\n ret;\n}";
     const READ: &str = "/*0010*/ CS2R R2, SR_CLOCKLO ;";
     const BACK: &str = "/*0020*/ @P0 BRA `(.L_x_0) ;\n/*0030*/ EXIT ;";
 

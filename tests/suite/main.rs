@@ -8,6 +8,7 @@ mod conformance;
 mod conformance_launch;
 mod conformance_samples;
 mod conformance_spans;
+mod examples;
 #[cfg(all(feature = "level-zero", target_os = "linux"))]
 mod level_zero;
 mod machine_code;
@@ -18,3 +19,5 @@ mod reports;
 mod support;
 #[cfg(feature = "vulkan")]
 mod vulkan;
+#[cfg(feature = "vulkan")]
+mod wgsl;

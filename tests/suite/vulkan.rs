@@ -93,7 +93,7 @@ fn the_validation_layer_finds_nothing() {
         );
         return skipped("Vulkan validation", "install the Khronos validation layer");
     }
-    for filter in ["conformance", "only_the_subgroup_clock"] {
+    for filter in ["conformance", "only_the_subgroup_clock", "wgsl::"] {
         let (passed, text) = rerun(filter, "");
         assert!(
             passed && !text.contains("Validation Error") && !text.contains("VUID-"),

@@ -12,6 +12,16 @@ const CRATES: &[(&str, &str, &[Target])] = &[
         &[Target::Vulkan],
     ),
     (
+        "docs/examples/cuda/kernel",
+        "docs/examples/cuda/kernel/artifacts",
+        &[Target::Ptx],
+    ),
+    (
+        "docs/examples/wgpu/shader",
+        "docs/examples/wgpu/shader/artifacts",
+        &[Target::Vulkan],
+    ),
+    (
         "tests/bench/kernels",
         "tests/bench/artifacts",
         &[Target::Ptx],

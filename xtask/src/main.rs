@@ -4,6 +4,7 @@ mod bench;
 mod build_kernels;
 mod bundle;
 mod cargo;
+mod package;
 mod test;
 
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ enum Command {
     Test(test::Args),
     Bench(bench::Args),
     Bundle(bundle::Args),
+    Package(package::Args),
 }
 
 /// The top of the checkout.
@@ -34,6 +36,7 @@ fn main() -> ExitCode {
         Command::Test(args) => test::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Bundle(args) => bundle::run(&args),
+        Command::Package(args) => package::run(&args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

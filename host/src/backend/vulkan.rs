@@ -8,12 +8,14 @@ mod clock_device;
 mod queue;
 mod reflect;
 mod rewrite;
+mod wgsl;
 
 use std::sync::OnceLock;
 
 pub use clock_device::ClockDevice;
 /// The version of wgpu that this module's types come from.
 pub use wgpu;
+pub use wgsl::Wgsl;
 
 use self::adapter::Support;
 use super::{Backend, Device, DeviceError, DeviceId, DeviceInfo, Driver};

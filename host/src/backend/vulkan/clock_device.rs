@@ -6,7 +6,7 @@ use wgpu::Features;
 
 use super::adapter::Support;
 use super::queue::Vulkan;
-use super::{catching, describe, reflect, rewrite};
+use super::{catching, describe, reflect, rewrite, wgsl};
 use crate::backend::{Device, DeviceError};
 
 /// A wgpu device with the shader clock enabled. Use it in place of `Adapter::request_device`.
@@ -161,6 +161,10 @@ impl ClockDevice {
                 Capability::Float64 if !has(Features::SHADER_F64) => "use no f64",
                 Capability::VulkanMemoryModel if !self.support.memory_model => "update the driver",
                 Capability::Kernel => "it is a Level Zero module, so load the Vulkan one",
+                _ if !has(wgsl::feature_for(capability)) => &format!(
+                    "open the device with wgpu's feature {}",
+                    wgsl::feature_for(capability)
+                ),
                 _ => continue,
             };
             return Err(DeviceError::Unsupported(format!(

@@ -14,7 +14,12 @@ fn new_id(module: &mut Module) -> u32 {
     header.bound - 1
 }
 
-fn add_global(module: &mut Module, op: Op, ty: Option<u32>, operands: Vec<Operand>) -> u32 {
+pub(super) fn add_global(
+    module: &mut Module,
+    op: Op,
+    ty: Option<u32>,
+    operands: Vec<Operand>,
+) -> u32 {
     let id = new_id(module);
     module
         .types_global_values
@@ -22,7 +27,7 @@ fn add_global(module: &mut Module, op: Op, ty: Option<u32>, operands: Vec<Operan
     id
 }
 
-fn code(module: &mut Module) -> impl Iterator<Item = &mut Instruction> {
+pub(super) fn code(module: &mut Module) -> impl Iterator<Item = &mut Instruction> {
     module
         .functions
         .iter_mut()

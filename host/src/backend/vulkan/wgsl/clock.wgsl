@@ -1,0 +1,25 @@
+// The clocks. A reading is two words, low first, so no shader needs 64-bit integers.
+
+// markers.rs replaces each call of these three, and removes them.
+fn get_device_clock() -> vec2<u32> { return vec2<u32>(); }
+fn get_cycle_counter() -> vec2<u32> { return vec2<u32>(); }
+fn devclock_compute_unit() -> u32 { return DEVCLOCK_NO_UNIT; }
+
+// Ticks from `start` to `end`, modulo 2^64.
+fn devclock_elapsed(start: vec2<u32>, end: vec2<u32>) -> vec2<u32> {
+    return vec2(end.x - start.x, end.y - start.y - u32(end.x < start.x));
+}
+
+// Returns `word`, at a point that keeps its order with the reads: whether one more read happens
+// depends on the word, and the result on that read. No square leaves 2 when divided by 3.
+fn devclock_tie(word: u32) -> u32 {
+    if word == 0x7FB5A5A5u {
+        let byte = get_cycle_counter().x & 0xFFu;
+        return word ^ ((byte * byte % 3u) >> 1u);
+    }
+    return word;
+}
+
+fn devclock_tie_f32(value: f32) -> f32 {
+    return bitcast<f32>(devclock_tie(bitcast<u32>(value)));
+}

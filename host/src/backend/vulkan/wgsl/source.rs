@@ -1,0 +1,212 @@
+//! The text that naga sees: the user's, with ids for its quoted names, and then devclock's.
+//!
+//! WGSL's declarations may come in any order, so appending ours keeps the user's line numbers.
+
+use std::collections::HashMap;
+
+use devclock::wire;
+use naga::Span;
+
+use crate::backend::DeviceError;
+
+const BUFFER: &str = "devclock_spans";
+const BUFFER_FIX: &str = "the recorder needs `@group(G) @binding(B) var<storage, read_write> \
+                          devclock_spans: array<u32>;`";
+
+/// The characters that end a line of WGSL.
+const LINE_ENDS: [char; 7] = ['\n', '\x0B', '\x0C', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
+
+pub(super) struct Source<'a> {
+    user: &'a str,
+    /// The user's text with ids for names. An id is padded to its name's length, so places stay.
+    plain: String,
+    library: String,
+    names: Vec<String>,
+    records: bool,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(user: &'a str) -> Result<Self, DeviceError> {
+        let (mut plain, mut names, mut records) = (String::new(), Vec::new(), false);
+        let mut ids = HashMap::new();
+        let mut rest = user;
+        while !rest.is_empty() {
+            let wrong = |why: &str| {
+                let line = user[..user.len() - rest.len()].matches('\n').count() + 1;
+                DeviceError::Module(format!("line {line} of the WGSL {why}"))
+            };
+            let length = token_length(rest)
+                .ok_or_else(|| wrong("has a name or a comment that is never closed"))?;
+            let token = &rest[..length];
+            if let Some(name) = token.strip_prefix('"').and_then(|t| t.strip_suffix('"')) {
+                let id = *ids.entry(name).or_insert_with(|| {
+                    names.push(name.to_owned());
+                    names.len() - 1
+                });
+                if id >= wire::MAX_NAMES as usize {
+                    return Err(wrong("has the 8,193rd span name; use a payload instead"));
+                }
+                // The spaces keep an id from joining the tokens around it.
+                let id = format!(" {id} ");
+                plain += &id;
+                plain += &" ".repeat(length.saturating_sub(id.len()));
+            } else {
+                records |= token == BUFFER;
+                plain += token;
+            }
+            rest = &rest[length..];
+        }
+        let mut library = format!("\n{}{}", constants(), include_str!("clock.wgsl"));
+        if records {
+            library += include_str!("recorder.wgsl");
+        }
+        Ok(Self {
+            user,
+            plain,
+            library,
+            names,
+            records,
+        })
+    }
+
+    pub fn into_names(self) -> Vec<String> {
+        self.names
+    }
+
+    pub fn parse(&self) -> Result<naga::Module, DeviceError> {
+        use naga::front::wgsl::parse_str;
+        parse_str(&format!("{}{}", self.plain, self.library)).map_err(|error| {
+            // An unclosed bracket runs on into our text. Alone, the user's stops at its own end.
+            let past = |(place, _)| self.is_ours(place);
+            let alone = (error.labels().any(past))
+                .then(|| parse_str(&self.plain).err())
+                .flatten()
+                .filter(|alone| alone.message().starts_with("expected"));
+            match alone {
+                Some(alone) => DeviceError::Module(alone.emit_to_string(self.shown())),
+                None => self.error(
+                    |text| error.emit_to_string(text),
+                    error.labels().map(|(place, _)| place),
+                ),
+            }
+        })
+    }
+
+    /// One of naga's errors at these `places`, which `render` quotes from the text it is given.
+    pub fn error(
+        &self,
+        render: impl FnOnce(&str) -> String,
+        mut places: impl Iterator<Item = Span>,
+    ) -> DeviceError {
+        let mut message = render(&format!("{}{}", self.shown(), self.library));
+        if places.any(|place| self.is_ours(place)) {
+            let lines = self.user.lines().count();
+            message += &format!(
+                "lines past {lines} are devclock's own: leave their names to it, and {BUFFER_FIX}"
+            );
+        } else if !self.records && message.contains("`devclock_") {
+            message += BUFFER_FIX;
+        }
+        DeviceError::Module(message.trim_end().into())
+    }
+
+    fn is_ours(&self, place: Span) -> bool {
+        (place.to_range()).is_some_and(|range| range.end > self.plain.len())
+    }
+
+    /// The text as it was written, unless an id was longer than its name and moved the places.
+    fn shown(&self) -> &str {
+        if self.plain.len() == self.user.len() {
+            self.user
+        } else {
+            &self.plain
+        }
+    }
+}
+
+/// The length of the comment, quoted name, word or other character that `text` starts with.
+fn token_length(text: &str) -> Option<usize> {
+    let line_end = |text: &str| text.find(LINE_ENDS).unwrap_or(text.len());
+    if text.starts_with("//") {
+        Some(line_end(text))
+    } else if text.starts_with("/*") {
+        // These comments nest.
+        let (mut depth, mut at) = (1, 2);
+        while depth > 0 {
+            (depth, at) = match text.as_bytes().get(at..at + 2)? {
+                b"/*" => (depth + 1, at + 2),
+                b"*/" => (depth - 1, at + 2),
+                _ => (depth, at + 1),
+            };
+        }
+        Some(at)
+    } else if let Some(inside) = text.strip_prefix('"') {
+        let length = inside.find('"')?;
+        (line_end(&inside[..length]) == length).then_some(length + 2)
+    } else {
+        let word = text.find(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        Some(
+            word.unwrap_or(text.len())
+                .max(text.chars().next()?.len_utf8()),
+        )
+    }
+}
+
+/// The buffer's layout, as WGSL constants.
+fn constants() -> String {
+    macro_rules! from_wire {
+        ($($name:ident)+) => { [$((stringify!($name), wire::$name)),+] };
+    }
+    let copied = from_wire!(
+        SLOT_WORDS HEADER_WORDS TRAILER_WORDS HEADER_STRAY HEADER_CYCLE_BITS HEADER_LAYOUT STRAY
+        LANE_WORDS LANE_OPENED LANE_MODE LANE_UNIT LANE_UNCLOSED LANE_FIRST_ANCHOR LANE_LAST_ANCHOR
+        LANE_COUNT LANE_ANCHORS LANE_LAST_UNIT LANE_CLOSED OPENED CLOSED NO_UNIT COUNT_LIMIT
+        MODE_KEEP_LAST MODE_TOTALS NAME_BITS KIND_SPAN KIND_MARK KIND_PAYLOAD
+        MAX_NAMES MAX_CAPACITY MAX_ANCHORS ANCHOR_GAP ANCHOR_SPREAD LAYOUT_SEED
+    );
+    let factor = |capacity, anchors| wire::layout_check(0, capacity, anchors) ^ wire::LAYOUT_SEED;
+    let derived = [
+        ("CAPACITY_FACTOR", factor(1, 0)),
+        ("ANCHORS_FACTOR", factor(0, 1)),
+        ("MODE_KEEP_FIRST", 0),
+    ];
+    (copied.iter().chain(&derived))
+        .map(|(name, value)| format!("const DEVCLOCK_{name} = {value}u;\n"))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_become_ids_in_their_own_places_and_comments_stay() {
+        let text = r#"f("load", "é//"); // "no"
+            /* "no" /* devclock_spans */ "no */ g("load");"#;
+        let source = Source::new(text).unwrap();
+        assert_eq!(source.names, ["load", "é//"]);
+        let expected = text.replace("\"load\"", " 0    ");
+        assert_eq!(source.plain, expected.replace("\"é//\"", " 1    "));
+        assert!(!source.records);
+        assert!(!Source::new("my_devclock_spans").unwrap().records);
+        assert!(Source::new("var devclock_spans:").unwrap().records);
+    }
+
+    #[test]
+    fn what_is_not_closed_and_too_many_names_are_refused_with_the_line() {
+        let error = |text: &str| Source::new(text).err().unwrap().to_string();
+        assert!(error("\nf(\"load);\ng(\"x\");").contains("line 2 "));
+        assert!(error("\n\n/* /* */").contains("line 3 "));
+        let names: String = (0..=wire::MAX_NAMES)
+            .map(|n| format!("\"{n}\"\n"))
+            .collect();
+        assert!(error(&names).contains("line 8193 "));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn no_text_panics(text in r#"(fn |a|é|"|/\*|\*/|//|\n|\(|\)|\{|\}|;|devclock_spans){0,12}"#) {
+            let _ = super::super::Wgsl::compile(&text);
+        }
+    }
+}

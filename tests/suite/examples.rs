@@ -1,0 +1,125 @@
+//! The Rust and WGSL programs of docs/examples, and the guide that quotes them.
+
+use std::fs;
+
+use devclock_host::backend::{self, Arg, Backend, Grid, Module};
+use devclock_host::capture::Capture;
+use devclock_host::probe;
+
+use crate::support::{devclock, json, on_every_device, program, required, skipped};
+
+/// Every example has a lane for each 32 of its 8,192 threads, with one span of each name.
+const LANES: u64 = 256;
+
+fn run_example(name: &str, backend: Backend) {
+    let listing = backend::list();
+    if let Some(missing) = listing.unavailable.iter().find(|m| m.backend == backend) {
+        assert!(!required(&backend.to_string()), "{}", missing.reason);
+        return skipped(name, &missing.reason);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let output = program(name).current_dir(&folder).output().unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success(), "{name}: {said}");
+    // Of the numbers up to 8,192, 6,171 takes the most steps.
+    let host_ns = said.strip_prefix("at most 261 steps, in ").expect(&said);
+    let host_ns: u64 = host_ns.split(' ').next().unwrap().parse().unwrap();
+
+    let path = folder.path().join("collatz.dcap");
+    let report = json(devclock().args(["report", "--json"]).arg(&path));
+    assert_eq!(report["problems"], serde_json::json!([]));
+    assert_eq!(report["recorded"], 2 * LANES);
+    assert_eq!(report["dropped"], 0);
+    let spans = report["spans"].as_array().unwrap();
+    let total_ns = |name: &str| {
+        let span = spans.iter().find(|span| span["name"] == name).unwrap();
+        assert_eq!(span["count"], LANES);
+        assert!(span["max_ns"].as_u64().unwrap() <= host_ns, "{span}");
+        span["total_ns"].as_u64().unwrap()
+    };
+    assert!(total_ns("count") > 0 && total_ns("count") + total_ns("store") <= LANES * host_ns);
+    let launch = &Capture::open(&path).unwrap().decode().launches[0];
+    let device_ns = launch.end_ns - launch.start_ns;
+    assert!(device_ns <= host_ns, "{device_ns} ns within {host_ns}");
+}
+
+#[test]
+fn a_kernel_crate_runs_with_cust() {
+    run_example("example-cust", Backend::Cuda);
+}
+
+#[test]
+fn a_kernel_crate_runs_with_cudarc() {
+    run_example("example-cudarc", Backend::Cuda);
+}
+
+#[test]
+fn a_rust_gpu_shader_runs_with_wgpu() {
+    run_example("example-rust-gpu", Backend::Vulkan);
+}
+
+#[test]
+fn a_wgsl_shader_runs_with_wgpu() {
+    run_example("example-wgsl", Backend::Vulkan);
+}
+
+#[test]
+fn a_rust_gpu_shader_reads_all_64_bits() {
+    let shader = include_bytes!("../../docs/examples/wgpu/shader/artifacts/collatz.vulkan.spv");
+    on_every_device(|device| {
+        if device.info().id.backend != Backend::Vulkan {
+            return;
+        }
+        let clock = *probe::quick(device).unwrap().main();
+        let kernel = device.load(&Module::new().vulkan(shader), "time_longest");
+        let (kernel, out) = (kernel.unwrap(), device.upload(&[0, 0, 6171_u64]).unwrap());
+        let began = std::time::Instant::now();
+        // SAFETY: the kernel takes this one buffer.
+        unsafe { device.launch(&kernel, Grid::linear(1, 1), &[Arg::buffer(&out)]) }.unwrap();
+        let out = device.download::<u64>(&out).unwrap();
+        let host_ns = began.elapsed().as_nanos();
+        assert_eq!(out[2], 261);
+        let ticks = clock.width.elapsed(out[0], out[1]).unwrap();
+        assert!(ticks > 0 && u128::from(clock.rate.to_ns(ticks).unwrap()) <= host_ns);
+    });
+}
+
+/// A `diff` block of the guide starts with `+++ PATH`, and has every line of that file that uses
+/// devclock.
+#[test]
+fn the_guide_adds_at_most_ten_lines_to_each_file_and_they_are_the_examples_own() {
+    let checkout = ["docs", "../docs"].map(std::path::Path::new);
+    let Some(docs) = checkout.iter().find(|path| path.is_dir()) else {
+        return skipped("the guide", "run the suite in the checkout");
+    };
+    let guide = fs::read_to_string(docs.join("your-kernel.md")).unwrap();
+    let blocks: Vec<&str> = guide.split("```diff\n+++ ").skip(1).collect();
+    assert_eq!(blocks.len(), 7);
+    for block in blocks {
+        let mut lines = block.lines().take_while(|line| *line != "```");
+        let path = lines.next().unwrap();
+        let file = fs::read_to_string(docs.join(path)).unwrap();
+        let marked = |sign| {
+            lines
+                .clone()
+                .filter_map(move |line| line.strip_prefix(sign))
+        };
+        let added: Vec<&str> = marked('+').collect();
+        let new = added.len() - marked('-').count();
+        assert!(new <= 10, "{path} takes {new} more lines");
+        for line in &added {
+            assert!(file.lines().any(|own| own == *line), "{path} lacks {line}");
+        }
+        let ours = [
+            "devclock", "spans", "recorder", "capture", "layout", "names",
+        ];
+        for line in file.lines().filter(|line| !line.trim().starts_with("//")) {
+            let uses = ours.iter().any(|word| line.contains(word));
+            let clock_only = line.contains("devclock::get_device_clock");
+            assert!(
+                !uses || clock_only || added.contains(&line),
+                "{path}: {line}"
+            );
+        }
+    }
+}

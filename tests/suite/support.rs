@@ -9,16 +9,11 @@ use devclock_host::backend::{self, Device};
 
 /// The CLI that was built beside this test binary, or bundled with it.
 pub fn devclock() -> Command {
-    program("devclock")
-}
-
-/// A program of the workspace that was built beside this test binary, or bundled with it.
-pub fn program(name: &str) -> Command {
     let me = std::env::current_exe().unwrap();
-    let name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+    let name = format!("devclock{}", std::env::consts::EXE_SUFFIX);
     let mut places = me.ancestors().skip(1).take(2).map(|dir| dir.join(&name));
-    let path: Option<PathBuf> = places.find(|path| path.is_file());
-    Command::new(path.unwrap_or_else(|| panic!("{name} is not built: use `cargo xtask test`")))
+    let cli: Option<PathBuf> = places.find(|path| path.is_file());
+    Command::new(cli.expect("the CLI is not built: run the tests with `cargo xtask test`"))
 }
 
 /// Runs a command that must succeed, and parses what it prints.

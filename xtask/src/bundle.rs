@@ -14,10 +14,9 @@ const README: &str = "\
 ./devclock devices                     the command-line tool
 DEVCLOCK_REQUIRE=cuda,vulkan ./suite   the tests; a required back end that is missing fails them
 ./devclock-bench [NAME...]             the benchmarks; `list` prints their names
-./example-*                            the programs of docs/examples, which the tests run
 ";
 
-/// Pack the CLI, the tests, the examples and the benchmarks into target/devclock-bundle and its .tar.gz
+/// Pack the CLI, the tests and the benchmarks into target/devclock-bundle and its .tar.gz
 #[derive(clap::Args)]
 pub struct Args {
     /// Leave CUDA out, for a machine without NVIDIA's driver
@@ -73,8 +72,6 @@ fn build(args: &Args) -> anyhow::Result<Vec<(String, PathBuf)>> {
         "devclock-cli",
         "-p",
         "devclock-bench",
-        "-p",
-        "devclock-examples",
         "-p",
         "devclock-tests",
         "--bins",

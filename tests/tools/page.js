@@ -65,6 +65,16 @@ async function timeFrames() {
   return { frames };
 }
 
+// The same, with the page's own processor time for a frame, to which other programs add nothing.
+async function costOfFrames(page) {
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable", { timeDomain: "threadTicks" });
+  const { frames } = await page.evaluate(timeFrames);
+  const { metrics } = await session.send("Performance.getMetrics");
+  const seconds = metrics.find(({ name }) => name === "TaskDuration").value;
+  return { frames, processor: (seconds * 1000) / frames.length };
+}
+
 async function main() {
   const browser = await require(playwright).chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   try {
@@ -76,7 +86,7 @@ async function main() {
     page.on("request", (request) => request.url() === url || requests.push(request.url()));
     await page.goto(url);
     let seen;
-    if (task === "frames") seen = await page.evaluate(timeFrames);
+    if (task === "frames") seen = await costOfFrames(page);
     else seen = file.endsWith(".svg") ? { text: await page.textContent("svg") } : await use(page);
     errors.push(...(await page.locator("parsererror").allTextContents()));
     console.log(JSON.stringify({ ...seen, errors, requests }));

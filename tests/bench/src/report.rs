@@ -116,5 +116,11 @@ pub fn page() -> anyhow::Result<()> {
         bytes as f64 / 1e6
     );
     at_most("ms to draw a frame", median(frames), 16.7);
+    let processor = serde_json::from_value(seen["processor"].clone())?;
+    at_most(
+        "ms of the page's own thread a frame, with painting",
+        processor,
+        16.7,
+    );
     Ok(())
 }

@@ -29,7 +29,7 @@ pub fn build(job: &Job<'_>, arch: &str) -> Result<Compiled> {
         triple: Path::new(TRIPLE),
         crate_type: "cdylib",
         extension: "ptx",
-        whole_program: false,
+        whole_program: true,
         flags: vec![format!("-Ctarget-cpu={arch}")],
         last_flags: vec![format!("--emit=llvm-ir={}", ir.display())],
     })?;

@@ -72,7 +72,7 @@ pub fn check_readings_never_go_back(device: &mut dyn Device) {
 }
 
 /// The least time that `ticks` can stand for.
-fn at_least(clock: &ClockModel, ticks: u64) -> Duration {
+pub fn at_least(clock: &ClockModel, ticks: u64) -> Duration {
     let ns = clock
         .rate
         .to_ns(ticks.saturating_sub(clock.step_ticks))

@@ -1,6 +1,8 @@
 //! Tests across crates and devices. `cargo xtask test` builds the CLI and runs them.
 
 mod build_kernels;
+#[cfg(target_os = "linux")]
+mod c_family;
 mod cli_convert;
 mod cli_demo;
 mod cli_devices;
@@ -9,6 +11,8 @@ mod conformance_launch;
 mod conformance_samples;
 mod conformance_spans;
 mod examples;
+#[cfg(feature = "vulkan")]
+mod glsl;
 #[cfg(all(feature = "level-zero", target_os = "linux"))]
 mod level_zero;
 mod machine_code;

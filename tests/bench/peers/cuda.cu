@@ -1,4 +1,6 @@
 // Hand-written CUDA beside the Rust kernels of ../kernels: the same work, parameters and unrolling.
+#include <devclock.h>
+
 typedef unsigned long long u64;
 typedef unsigned u32;
 
@@ -46,12 +48,26 @@ template <int UNROLL> INLINE void plain(uint4 *spans, u64 *out, u32 count, float
   });
 }
 
+// The recorder of devclock.h, with a lane for each warp.
+template <int UNROLL, devclock_mode MODE> INLINE void header(u32 *spans, u64 len, u64 *out, u32 count, float factor) {
+  devclock::Recorder<MODE> recorder(spans, len, devclock_lane_per_warp());
+  time_steps<UNROLL>(out, count, factor, [&](float &x, float factor) {
+    auto span = recorder.scope(0);
+    work(x, factor);
+  });
+}
+
 #define KERNEL(name) extern "C" __global__ void name(u32 *spans, u64 len, u64 *out, u32 count, float factor)
 
 KERNEL(off_8) { time_steps<8>(out, count, factor, [](float &x, float factor) { work(x, factor); }); }
 KERNEL(off_1) { time_steps<1>(out, count, factor, [](float &x, float factor) { work(x, factor); }); }
 KERNEL(plain_8) { plain<8>((uint4 *)spans, out, count, factor); }
 KERNEL(plain_1) { plain<1>((uint4 *)spans, out, count, factor); }
+KERNEL(first_8) { header<8, DEVCLOCK_KEEP_FIRST>(spans, len, out, count, factor); }
+KERNEL(first_1) { header<1, DEVCLOCK_KEEP_FIRST>(spans, len, out, count, factor); }
+KERNEL(last_8) { header<8, DEVCLOCK_KEEP_LAST>(spans, len, out, count, factor); }
+KERNEL(eager_8) { header<8, DEVCLOCK_EAGER>(spans, len, out, count, factor); }
+KERNEL(totals_8) { header<8, DEVCLOCK_TOTALS>(spans, len, out, count, factor); }
 
 extern "C" __global__ void reads(u64 *out) {
   u64 readings[32], start = cycles();

@@ -38,11 +38,18 @@ pub fn run_on(files: &[(&str, &str)], command: &mut Command) -> anyhow::Result<S
 
 /// The kernels of `../peers/cuda.cu`.
 pub fn cuda_ptx() -> anyhow::Result<String> {
-    let source = [("cuda.cu", include_str!("../peers/cuda.cu"))];
+    let source = [
+        ("cuda.cu", include_str!("../peers/cuda.cu")),
+        (
+            "devclock.h",
+            include_str!("../../../kernels/include/devclock.h"),
+        ),
+    ];
     run_on(
         &source,
         Command::new("nvcc").args([
             "-O3",
+            "-I.",
             "-arch=native",
             "-ptx",
             "cuda.cu",

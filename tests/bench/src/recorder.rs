@@ -1,4 +1,4 @@
-//! The cycles that a span adds to a kernel: the Rust recorder, a plain CUDA one, and Triton Proton.
+//! The cycles that a span adds to a kernel: our two recorders, a plain CUDA one, and Triton Proton.
 //!
 //! A span holds 32 dependent FMAs. Each figure is the slowest warp of the median block, less the same
 //! compiler's kernel without spans.
@@ -165,7 +165,7 @@ pub fn run() -> anyhow::Result<()> {
         "added cycles a span", "unrolled 8 times", "not unrolled"
     );
     println!("{:<46}{}  registers", "", "   1 warp 16 warps".repeat(2));
-    let ours = rig.row("Rust, keep first (default)", RUST_PTX, "first", "off")?;
+    let rust = rig.row("Rust, keep first (default)", RUST_PTX, "first", "off")?;
     rig.row("Rust, keep last", RUST_PTX, "last", "off")?;
     rig.row("Rust, eager", RUST_PTX, "eager", "off")?;
     rig.row("Rust, totals", RUST_PTX, "totals", "off")?;
@@ -176,8 +176,13 @@ pub fn run() -> anyhow::Result<()> {
         "nested",
         "off",
     )?;
-    rig.row("plain CUDA recorder", &cuda, "plain", "off")?;
     rig.prove(RUST_PTX)?;
+    let header = rig.row("devclock.h, keep first (default)", &cuda, "first", "off")?;
+    rig.row("devclock.h, keep last", &cuda, "last", "off")?;
+    rig.row("devclock.h, eager", &cuda, "eager", "off")?;
+    rig.row("devclock.h, totals", &cuda, "totals", "off")?;
+    rig.prove(&cuda)?;
+    rig.row("plain CUDA recorder", &cuda, "plain", "off")?;
     let best = match proton(rig.sms) {
         Ok(best) => best,
         Err(error) => {
@@ -186,13 +191,15 @@ pub fn run() -> anyhow::Result<()> {
             ));
         }
     };
-    for (column, target) in TARGETS.into_iter().enumerate() {
-        if let (Some(ours), Some(best)) = (ours[column], best[column]) {
-            at_most(
-                &format!("Rust over Proton's best, {} warps", COLUMNS[column].1),
-                ours / best,
-                target,
-            );
+    for (name, ours) in [("Rust", rust), ("devclock.h", header)] {
+        for (column, target) in TARGETS.into_iter().enumerate() {
+            if let (Some(ours), Some(best)) = (ours[column], best[column]) {
+                at_most(
+                    &format!("{name} over Proton's best, {} warps", COLUMNS[column].1),
+                    ours / best,
+                    target,
+                );
+            }
         }
     }
     Ok(())

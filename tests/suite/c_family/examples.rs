@@ -1,0 +1,131 @@
+//! The programs in docs/examples, from their sources to `devclock report`.
+
+use std::fs;
+
+use serde_json::Value;
+
+use super::tools::{Workshop, have_nvidia_gpu, run};
+use crate::support::{devclock, json};
+
+/// Intel's CPU runtime gives its kernels the system's clock.
+const INTEL_CPU_HZ: &str = "1000000000";
+/// No processor finishes the 20,000 dependent multiply-adds of a `compute` span sooner.
+const LEAST_COMPUTE_NS: u64 = 5_000;
+
+fn report(shop: &Workshop) -> Value {
+    json(
+        devclock()
+            .args(["report", "--json"])
+            .arg(shop.path("tiles.dump")),
+    )
+}
+
+/// Every example records the same spans. `aligned` says whether its lanes share a clock.
+fn check_dump(shop: &Workshop, aligned: bool) {
+    let report = report(shop);
+    let number = |value: &Value| value.as_u64().unwrap();
+    assert_eq!(report["problems"], Value::Array(Vec::new()));
+    assert_eq!(
+        (number(&report["recorded"]), number(&report["dropped"])),
+        (400, 0)
+    );
+    assert_eq!(
+        report["marks"],
+        serde_json::json!([{"name": "done", "count": 16}])
+    );
+    assert_eq!(report["devices"][0]["aligned"], aligned);
+
+    let dump = fs::read(shop.path("tiles.dump")).unwrap();
+    let [before, after] = bytemuck::pod_read_unaligned::<[u64; 2]>(&dump[64..80]);
+    let spans = report["spans"].as_array().unwrap();
+    let named = |name: &str| spans.iter().find(|span| span["name"] == name).unwrap();
+    let [tile, load, compute] = ["tile", "load", "compute"].map(named);
+    let total = |span: &Value| number(&span["total_ns"]);
+    assert!(
+        [tile, load, compute]
+            .iter()
+            .all(|span| span["count"] == 128)
+    );
+    assert!(number(&compute["min_ns"]) >= LEAST_COMPUTE_NS, "{compute}");
+    assert!(total(load) + total(compute) <= total(tile));
+    let launch_ns = number(&report["launches"][0]["duration_ns"]);
+    assert!(
+        total(tile) / 16 <= launch_ns && launch_ns <= after - before,
+        "{report}"
+    );
+    println!(
+        "{}: {launch_ns} ns within the host's {}",
+        report["devices"][0]["name"],
+        after - before
+    );
+    fs::remove_file(shop.path("tiles.dump")).unwrap();
+}
+
+#[test]
+fn host_cpp() {
+    let Some(shop) = Workshop::with(&["cmake", "c++"]) else {
+        return;
+    };
+    shop.cmake("host-cpp");
+    let probe = json(devclock().args(["probe", "--device", "cpu", "--json"]));
+    let hz = probe["clocks"][0]["hz"].as_f64().unwrap();
+    run(shop
+        .command(shop.path("build/tiles"))
+        .arg(format!("{hz:.0}")));
+    check_dump(&shop, true);
+
+    run(&mut shop.command(shop.path("build/tiles")));
+    let estimated = report(&shop);
+    assert_eq!(estimated["problems"][0]["kind"], "uncertain_rate");
+    assert_eq!(estimated["recorded"], 400);
+}
+
+/// Without a GPU, both programs are built, and NVRTC compiles its kernel.
+#[test]
+fn cuda_cpp_and_nvrtc() {
+    let Some(shop) = Workshop::with(&["cmake", "nvcc"]) else {
+        return;
+    };
+    shop.cmake("cuda-cpp");
+    let ptx = run(shop
+        .command(shop.path("build/tiles-nvrtc"))
+        .arg("--print-ptx"));
+    let ptx = String::from_utf8(ptx).unwrap();
+    assert!(
+        ["%globaltimer", "%clock64", "%smid"]
+            .iter()
+            .all(|read| ptx.contains(read))
+    );
+    assert!(!ptx.contains(".local"), "the recorder left its registers");
+    if have_nvidia_gpu() {
+        for program in ["build/tiles", "build/tiles-nvrtc"] {
+            run(&mut shop.command(shop.path(program)));
+            check_dump(&shop, true);
+        }
+    }
+}
+
+#[test]
+fn opencl_c() {
+    let Some(shop) = Workshop::with(&["cc", "opencl"]) else {
+        return;
+    };
+    let folder = shop.source("docs/examples/opencl");
+    run(&mut shop.compile_opencl_host(&folder.join("main.c")));
+    run(shop
+        .on_intel_cpu()
+        .current_dir(folder)
+        .arg(shop.path("tiles.dump"))
+        .arg(INTEL_CPU_HZ));
+    check_dump(&shop, true);
+}
+
+#[test]
+fn sycl() {
+    let Some(shop) = Workshop::with(&["sycl", "opencl"]) else {
+        return;
+    };
+    run(&mut shop.compile_sycl(&shop.source("docs/examples/sycl/main.cpp")));
+    run(shop.on_intel_cpu().arg(INTEL_CPU_HZ));
+    check_dump(&shop, false);
+}

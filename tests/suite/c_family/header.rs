@@ -1,0 +1,270 @@
+//! The header's constants, its host functions, and what it refuses to compile.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Command;
+
+use devclock_host::capture::{Capture, Layout};
+
+use super::tools::{STRICT, Workshop, cached, refusal, run};
+
+const NO_CLOCK: &str = "devclock has no clock on this target";
+
+#[test]
+fn the_constants_are_those_of_wire_rs() {
+    fn value(text: &str) -> u32 {
+        if let Some(shift) = text.strip_prefix("1 << ") {
+            return 1 << value(shift);
+        } else if text == "NAME_BITS" {
+            return devclock::wire::NAME_BITS;
+        }
+        let digits = text.replace('_', "");
+        let (digits, radix) = digits
+            .strip_prefix("0x")
+            .map_or((&*digits, 10), |hex| (hex, 16));
+        u32::from_str_radix(digits, radix).unwrap()
+    }
+    fn constants<'a>(text: &'a str, [start, middle, end]: [&str; 3]) -> BTreeMap<&'a str, u32> {
+        let definitions = text.lines().filter_map(|line| line.strip_prefix(start));
+        let pairs = definitions.filter_map(|rest| rest.strip_suffix(end)?.split_once(middle));
+        pairs.map(|(name, text)| (name, value(text))).collect()
+    }
+    let wire = include_str!("../../../kernels/src/wire.rs");
+    let header = include_str!("../../../kernels/include/devclock.h");
+    let mut rust = constants(wire, ["pub const ", ": u32 = ", ";"]);
+    assert!(rust.remove("UNIT_SPEC_ID").is_some(), "only Vulkan has it");
+    assert_eq!(
+        constants(header, ["#define DEVCLOCK_WIRE_", " ", "u"]),
+        rust
+    );
+}
+
+/// Builds host.c, and returns a way to run it.
+fn host_functions(shop: &Workshop) -> impl Fn(&[&str]) -> Command {
+    run(shop.compile("cc", &shop.fixture("host.c")).args(STRICT));
+    |args| {
+        let mut command = shop.command(shop.path("out"));
+        command.args(args);
+        command
+    }
+}
+
+#[test]
+fn a_fresh_buffer_is_the_one_that_rust_makes() {
+    let Some(shop) = Workshop::with(&["cc"]) else {
+        return;
+    };
+    let host = host_functions(&shop);
+    for (lanes, capacity) in [(1, 0), (3, 5), (256, 1), (257, 9), (40_000, 2), (65_537, 1)] {
+        let fresh = run(&mut host(&[
+            "init",
+            &lanes.to_string(),
+            &capacity.to_string(),
+        ]));
+        let words = Layout::new(lanes, capacity).unwrap().words();
+        assert!(
+            fresh == bytemuck::cast_slice::<u32, u8>(&words),
+            "{lanes} of {capacity}"
+        );
+    }
+    let past_limits = [
+        ["0", "1"],
+        ["16777217", "0"],
+        ["4294967297", "1"],
+        ["1", "67108865"],
+        ["16", "67108864"],
+        ["1", "-1"],
+    ];
+    for [lanes, capacity] in past_limits {
+        assert!(refusal(&mut host(&["init", lanes, capacity])).contains("use fewer lanes"));
+    }
+}
+
+#[test]
+fn a_dump_holds_launches_names_and_the_device_and_its_faults_are_named() {
+    let Some(shop) = Workshop::with(&["cc"]) else {
+        return;
+    };
+    let host = host_functions(&shop);
+    let (device, longest) = ("€".repeat(30), "n".repeat(1024));
+    let names = ["a", "bé", "cc c", "dd", &longest];
+    for name in names {
+        run(&mut host(&["dump", "d", &device, name]));
+    }
+    let too_long = longest.clone() + "n";
+    assert!(refusal(&mut host(&["dump", "d", "", &too_long])).contains("1,024 bytes"));
+    assert!(refusal(&mut host(&["dump", "missing/d", "", "a"])).contains("not open"));
+    assert!(refusal(&mut host(&["dump", "/dev/full", "", "a"])).contains("could not be written"));
+
+    let trace = Capture::open(shop.path("d")).unwrap().decode();
+    assert_eq!(trace.problems, []);
+    let [found] = &trace.devices[..] else {
+        panic!("{:?}", trace.devices)
+    };
+    assert_eq!(
+        (&found.name, found.compute_units),
+        (&"€".repeat(21), Some(7))
+    );
+    let spans = trace
+        .spans
+        .iter()
+        .map(|span| (&*trace.names[span.name as usize], span.payload()));
+    assert_eq!(
+        spans.collect::<Vec<_>>(),
+        names.map(|name| (name, Some(42)))
+    );
+    assert!(
+        trace
+            .launches
+            .iter()
+            .all(|launch| launch.name == "launch" && launch.submit_ns.is_some())
+    );
+}
+
+/// Compiles `code` after the header.
+fn snippet(shop: &Workshop, compiler: &str, file: &str, code: &str) -> Command {
+    fs::write(shop.path(file), format!("#include <devclock.h>\n{code}\n")).unwrap();
+    shop.compile(compiler, &shop.path(file))
+}
+
+#[test]
+fn cpp_scopes_close_on_an_early_return_and_ties_keep_every_bit() {
+    let Some(shop) = Workshop::with(&["c++"]) else {
+        return;
+    };
+    let code = "static unsigned buffer[2000];
+        static void kernel(size_t count) {
+          devclock::Recorder<DEVCLOCK_KEEP_LAST> recorder(buffer, count, devclock_lane_at(0, true));
+          for (unsigned i = 0;; i++) {
+            const devclock::Scope &turn = recorder.scope(0, i);
+            (void)turn;
+            recorder.anchor();
+            if (i == 4) return;
+          }
+        }
+        #define SPANS(X) X(TURN, \"turn\")
+        DEVCLOCK_NAMES(names, SPANS);
+        int main() {
+          devclock_launch launch = {\"\", names(), devclock_layout_of(1, 2 * names_count), 0, 0};
+          size_t count = devclock_word_count(launch.layout);
+          devclock_init(buffer, count, launch.layout);
+          kernel(count);
+          return devclock_dump(stdout, devclock_device_at(\"\", 1000000000), launch, buffer, count) ||
+                 devclock::tie(-0x123456789ABCDEFll) != -0x123456789ABCDEFll || devclock::tie(0.1) != 0.1 ||
+                 devclock_lane_at(1ull << 32, true).index != ~0u;
+        }";
+    run(snippet(&shop, "c++", "a.cpp", code)
+        .args(STRICT)
+        .args(["-std=c++11", "-O2"]));
+    let dump = run(&mut shop.command(shop.path("out")));
+    let trace = Capture::from_bytes(&dump).unwrap().decode();
+    let payloads: Vec<_> = trace.spans.iter().map(|span| span.payload()).collect();
+    assert_eq!(
+        (payloads, trace.lanes[0].dropped),
+        (vec![Some(3), Some(4)], 3)
+    );
+    assert_eq!(trace.problems.len(), 1, "{:?}", trace.problems);
+}
+
+/// The host's compiler stands in for a GPU's that the header does not know.
+#[test]
+fn without_a_clock_a_read_does_not_compile_and_a_recorder_that_is_off_does() {
+    let Some(shop) = Workshop::with(&["c++"]) else {
+        return;
+    };
+    let compile = |body: &str| {
+        let code = format!("int main() {{ {body}; }}");
+        let mut command = snippet(&shop, "c++", "a.cpp", &code);
+        command.arg("-D__AMDGCN__");
+        command
+    };
+    let record = |mode: &str| {
+        format!(
+            "devclock::Recorder<{mode}> r(0, 0, devclock_lane_at(0, 1)); r.end(r.begin(0)); r.mark(0); r.anchor()"
+        )
+    };
+    let open = "devclock_open(0, 0, devclock_lane_at(0, 1), DEVCLOCK_EAGER)";
+    for body in [
+        "get_device_clock()",
+        "get_cycle_counter()",
+        open,
+        &record(""),
+    ] {
+        assert!(refusal(&mut compile(body)).contains(NO_CLOCK), "{body}");
+    }
+    run(&mut compile("static_assert(!DEVCLOCK_HAS_CLOCK, \"\")"));
+    run(&mut compile(&record("DEVCLOCK_OFF")));
+    run(compile(&format!("{open}; {}", record(""))).arg("-DDEVCLOCK_SPANS_OFF"));
+}
+
+#[test]
+fn opencl_before_3_is_told_what_it_needs() {
+    let Some(shop) = Workshop::with(&["cc", "opencl"]) else {
+        return;
+    };
+    run(&mut shop.compile_opencl_host(&shop.fixture("run_opencl.c")));
+    fs::write(shop.path("empty"), []).unwrap();
+    let options = shop.opencl_options("-cl-std=CL1.2");
+    let log = refusal(shop.on_intel_cpu().args([&options, "empty"]));
+    assert!(
+        log.contains(NO_CLOCK) && log.contains("-cl-std=CL3.0"),
+        "{log}"
+    );
+}
+
+#[test]
+fn a_recorder_that_is_off_leaves_no_instruction() {
+    let Some(shop) = Workshop::with(&["nvcc"]) else {
+        return;
+    };
+    let instructions = |recorder: &str, options: &[&str]| {
+        let code = format!(
+            "extern \"C\" __global__ void k(unsigned *spans, size_t words, float *x) {{ {recorder} x[threadIdx.x] *= 3; }}"
+        );
+        run(snippet(&shop, "nvcc", "a.cu", &code)
+            .arg("-ptx")
+            .args(options));
+        let ptx = fs::read_to_string(shop.path("out")).unwrap();
+        ptx.lines()
+            .filter(|line| line.ends_with(';'))
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
+    let record = |mode: &str| {
+        format!(
+            "devclock::Recorder<{mode}> r(spans, words, devclock_lane_per_warp()); r.mark(1, 2); auto s = r.scope(0);"
+        )
+    };
+    let bare = instructions("", &[]);
+    assert_ne!(instructions(&record(""), &[]), bare);
+    assert_eq!(instructions(&record("DEVCLOCK_OFF"), &[]), bare);
+    assert_eq!(instructions(&record(""), &["-DDEVCLOCK_SPANS_OFF"]), bare);
+}
+
+/// conda-forge's SYCL has no plug-in to run either GPU, but it compiles for both.
+#[test]
+fn sycl_reads_globaltimer_on_nvidia_and_refuses_amd() {
+    let Some(shop) = Workshop::with(&["sycl"]) else {
+        return;
+    };
+    let compile = |target: &str| {
+        let mut command = shop.compile_sycl(&shop.source("docs/examples/sycl/main.cpp"));
+        command.args([
+            "-fsycl-device-only",
+            "-nogpulib",
+            "-fno-sycl-libspirv",
+            "-w",
+        ]);
+        command.arg(format!("-fsycl-targets={target}"));
+        command
+    };
+    run(&mut compile("nvidia_gpu_sm_70"));
+    let mut llc = shop.command(cached("sycl/bin/compiler/llc"));
+    let ptx = String::from_utf8(run(llc.args(["-mcpu=sm_70", "out", "-o", "-"]))).unwrap();
+    assert!(
+        ["%globaltimer", "%clock64", "%smid"]
+            .iter()
+            .all(|read| ptx.contains(read))
+    );
+    assert!(refusal(&mut compile("amd_gpu_gfx90a")).contains(NO_CLOCK));
+}

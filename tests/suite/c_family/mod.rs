@@ -1,0 +1,7 @@
+//! kernels/include/devclock.h, through each dialect's own compiler.
+
+mod cases;
+mod examples;
+mod header;
+mod replay;
+mod tools;

@@ -1,0 +1,9 @@
+#define NO_GRID
+#include "file.h"
+#include "replay.h"
+
+int main(int argc, char **argv) {
+  size_t size = load(argv[argc - 1]);
+  for (unsigned i = 0; i < file_words[0]; i++) replay(file_words, i);
+  return save(argv[argc - 1], size);
+}

@@ -1,0 +1,106 @@
+//! kernels/include/devclock.glsl, through the shader in docs/examples/glsl.
+
+use std::fs;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use devclock_host::backend::{Arg, Backend, Grid, Module};
+use devclock_host::probe;
+
+use crate::conformance::at_least;
+use crate::support::{on_every_device, required, skipped};
+
+const INCLUDE: &str = include_str!("../../kernels/include/devclock.glsl");
+const SHADER: &str = include_str!("../../docs/examples/glsl/time_work.comp");
+/// Committed for machines without glslang.
+const BUILT: &[u8] = include_bytes!("../../docs/examples/glsl/time_work.spv");
+
+/// Both clocks move with the work, and the device's time lies within the host's.
+fn check_on_every_device(spirv: &[u8]) {
+    on_every_device(|device| {
+        if device.info().id.backend != Backend::Vulkan {
+            return;
+        }
+        let clocks = probe::quick(device).unwrap();
+        let kernel = device.load(&Module::new().vulkan(spirv), "main").unwrap();
+        let out = device.upload(&[0_u64; 5]).unwrap();
+        let mut shortest = [[u64::MAX; 2]; 2];
+        // A busy machine only adds time, so runs are made until the shortest ones show the ratio.
+        let settled = (0..400).any(|run| {
+            for (best, rounds) in shortest.iter_mut().zip([7_500_u32, 15_000]) {
+                let args = [Arg::buffer(&out), Arg::value(&rounds)];
+                let began = Instant::now();
+                // SAFETY: these are the shader's arguments.
+                unsafe { device.launch(&kernel, Grid::linear(1, 1), &args) }.unwrap();
+                device.wait(Duration::from_secs(60)).unwrap();
+                let host = began.elapsed();
+                let out = device.download::<u64>(&out).unwrap();
+                let result = (0..rounds).fold(rounds, |x, i| x.wrapping_mul(x).wrapping_add(i));
+                assert_eq!(out[4], u64::from(result));
+                let ticks = clocks.main().width.elapsed(out[0], out[1]).unwrap();
+                let cycles = clocks.subgroup.width.elapsed(out[2], out[3]).unwrap();
+                assert!(at_least(clocks.main(), ticks) <= host);
+                *best = [best[0].min(ticks), best[1].min(cycles)];
+            }
+            let ratio = |clock: usize| shortest[1][clock] as f64 / shortest[0][clock] as f64;
+            run >= 4 && (0..2).all(|clock| (1.8..2.2).contains(&ratio(clock)))
+        });
+        assert!(
+            settled,
+            "ticks for the work and for twice the work: {shortest:?}"
+        );
+    });
+}
+
+#[test]
+fn the_committed_shader_times_its_work() {
+    check_on_every_device(BUILT);
+}
+
+/// `-g` puts the sources into the module.
+#[test]
+fn the_committed_shader_was_built_from_these_sources() {
+    for source in [INCLUDE, SHADER] {
+        let whole = [source.as_bytes(), &[0]].concat();
+        let found = BUILT.windows(whole.len()).any(|bytes| bytes == whole);
+        assert!(
+            found,
+            "rebuild time_work.spv as the top of time_work.comp says"
+        );
+    }
+}
+
+#[test]
+fn only_the_64_bit_reads_need_64_bit_integers() {
+    let needs_int64 = |spirv: &[u8]| {
+        let module = rspirv::dr::load_bytes(spirv).unwrap();
+        let int64 = rspirv::spirv::Capability::Int64.into();
+        module
+            .capabilities
+            .iter()
+            .any(|line| line.operands[0] == int64)
+    };
+    assert!(!needs_int64(BUILT));
+
+    let folder = tempfile::tempdir().unwrap();
+    let wide = SHADER.replace("uvec2", "uint64_t").replace("_words", "");
+    fs::write(folder.path().join("devclock.glsl"), INCLUDE).unwrap();
+    fs::write(folder.path().join("wide.comp"), wide).unwrap();
+    let mut glslang = Command::new("glslangValidator");
+    let Ok(output) = glslang
+        .args(["-V", "wide.comp"])
+        .current_dir(&folder)
+        .output()
+    else {
+        assert!(!required("glslang"), "glslang is required");
+        return skipped("compiling GLSL", "install glslang");
+    };
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stdout)
+    );
+    let spirv = fs::read(folder.path().join("comp.spv")).unwrap();
+    assert!(needs_int64(&spirv));
+    check_on_every_device(&spirv);
+}

@@ -45,18 +45,8 @@ pub fn cuda_ptx() -> anyhow::Result<String> {
             include_str!("../../../kernels/include/devclock.h"),
         ),
     ];
-    run_on(
-        &source,
-        Command::new("nvcc").args([
-            "-O3",
-            "-I.",
-            "-arch=native",
-            "-ptx",
-            "cuda.cu",
-            "-o",
-            "/dev/stdout",
-        ]),
-    )
+    let script = "nvcc -O3 -I. -arch=native -ptx cuda.cu -o cuda.ptx && cat cuda.ptx";
+    run_on(&source, Command::new("sh").args(["-c", script]))
 }
 
 /// What `cuobjdump` prints with `option` for one kernel, assembled for this machine's GPU.

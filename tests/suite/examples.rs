@@ -1,16 +1,46 @@
 //! The Rust and WGSL programs of docs/examples, and the guide that quotes them.
 
 use std::fs;
+use std::process::Command;
 
 use devclock_host::backend::{self, Arg, Backend, Grid, Module};
 use devclock_host::capture::Capture;
 use devclock_host::probe;
 
-use crate::support::{devclock, json, on_every_device, program, required, skipped};
+use crate::support::{devclock, json, on_every_device, required, skipped};
 
 /// Every example has a lane for each 32 of its 8,192 threads, with one span of each name.
 const LANES: u64 = 256;
+const IS_EXAMPLE: &str = "DEVCLOCK_IS_EXAMPLE";
 
+/// Declares a test for each program. They are compiled into the suite, which so needs no other file
+/// on a machine without Rust.
+macro_rules! examples {
+    ($($name:ident: $backend:ident if $feature:literal = $path:literal,)+) => {$(
+        #[cfg(feature = $feature)]
+        #[allow(clippy::duplicate_mod)] // The two wgpu programs share a file.
+        #[path = $path]
+        mod $name;
+
+        #[test]
+        fn $name() {
+            #[cfg(feature = $feature)]
+            if std::env::var_os(IS_EXAMPLE).is_some() {
+                return $name::main().unwrap();
+            }
+            run_example(concat!("examples::", stringify!($name)), Backend::$backend);
+        }
+    )+};
+}
+
+examples! {
+    with_cust: Cuda if "cuda" = "../../docs/examples/cuda/cust.rs",
+    with_cudarc: Cuda if "cuda" = "../../docs/examples/cuda/cudarc.rs",
+    with_rust_gpu: Vulkan if "vulkan" = "../../docs/examples/wgpu/rust_gpu.rs",
+    with_wgsl: Vulkan if "vulkan" = "../../docs/examples/wgpu/wgsl.rs",
+}
+
+/// Runs the test `name` again as its program, in a process and a folder of its own.
 fn run_example(name: &str, backend: Backend) {
     let listing = backend::list();
     if let Some(missing) = listing.unavailable.iter().find(|m| m.backend == backend) {
@@ -18,11 +48,17 @@ fn run_example(name: &str, backend: Backend) {
         return skipped(name, &missing.reason);
     }
     let folder = tempfile::tempdir().unwrap();
-    let output = program(name).current_dir(&folder).output().unwrap();
+    let mut program = Command::new(std::env::current_exe().unwrap());
+    program.args([name, "--exact", "--nocapture"]);
+    let output = program
+        .env(IS_EXAMPLE, "1")
+        .current_dir(&folder)
+        .output()
+        .unwrap();
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{name}: {said}");
     // Of the numbers up to 8,192, 6,171 takes the most steps.
-    let host_ns = said.strip_prefix("at most 261 steps, in ").expect(&said);
+    let (_, host_ns) = said.split_once("at most 261 steps, in ").expect(&said);
     let host_ns: u64 = host_ns.split(' ').next().unwrap().parse().unwrap();
 
     let path = folder.path().join("collatz.dcap");
@@ -41,26 +77,6 @@ fn run_example(name: &str, backend: Backend) {
     let launch = &Capture::open(&path).unwrap().decode().launches[0];
     let device_ns = launch.end_ns - launch.start_ns;
     assert!(device_ns <= host_ns, "{device_ns} ns within {host_ns}");
-}
-
-#[test]
-fn a_kernel_crate_runs_with_cust() {
-    run_example("example-cust", Backend::Cuda);
-}
-
-#[test]
-fn a_kernel_crate_runs_with_cudarc() {
-    run_example("example-cudarc", Backend::Cuda);
-}
-
-#[test]
-fn a_rust_gpu_shader_runs_with_wgpu() {
-    run_example("example-rust-gpu", Backend::Vulkan);
-}
-
-#[test]
-fn a_wgsl_shader_runs_with_wgpu() {
-    run_example("example-wgsl", Backend::Vulkan);
 }
 
 #[test]

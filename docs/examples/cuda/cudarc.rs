@@ -11,7 +11,8 @@ const PTX: &str = include_str!("kernel/artifacts/collatz.ptx");
 const BLOCKS: u32 = 64;
 const THREADS: u32 = 128;
 
-fn main() -> anyhow::Result<()> {
+/// Runs the kernel once, and saves its spans.
+pub fn main() -> anyhow::Result<()> {
     let context = CudaContext::new(0)?;
     let stream = context.default_stream();
     let kernel = context.load_module(PTX.into())?.load_function("collatz")?;

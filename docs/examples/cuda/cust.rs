@@ -11,7 +11,8 @@ const PTX: &str = include_str!("kernel/artifacts/collatz.ptx");
 const BLOCKS: u32 = 64;
 const THREADS: u32 = 128;
 
-fn main() -> anyhow::Result<()> {
+/// Runs the kernel once, and saves its spans.
+pub fn main() -> anyhow::Result<()> {
     let _context = cust::quick_init()?;
     let gpu = Device::get_device(0)?;
     let module = Module::from_ptx(PTX, &[])?;

@@ -11,7 +11,8 @@ const SHADER: &[u8] = include_bytes!("shader/artifacts/collatz.vulkan.spv");
 const BLOCKS: u32 = 64;
 const THREADS: u32 = 128;
 
-fn main() -> anyhow::Result<()> {
+/// Runs the kernel once, and saves its spans.
+pub fn main() -> anyhow::Result<()> {
     let gpu = ClockDevice::open(&compute::adapter()?, &Default::default())?;
     let (device, queue) = (gpu.device(), gpu.queue());
     let mut capture = Capture::new(Calibration::measure(gpu.to_device().as_mut())?);

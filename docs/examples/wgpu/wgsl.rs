@@ -9,7 +9,8 @@ const SHADER: &str = include_str!("shader.wgsl");
 const BLOCKS: u32 = 64;
 const THREADS: u32 = 128;
 
-fn main() -> anyhow::Result<()> {
+/// Runs the kernel once, and saves its spans.
+pub fn main() -> anyhow::Result<()> {
     let gpu = ClockDevice::open(&compute::adapter()?, &Default::default())?;
     let (device, queue) = (gpu.device(), gpu.queue());
     let mut capture = Capture::new(Calibration::measure(gpu.to_device().as_mut())?);

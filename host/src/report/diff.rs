@@ -14,6 +14,9 @@ use super::View;
 use super::format::visible;
 use crate::capture::ProblemKind;
 
+/// Launches can agree more closely than two runs agree on their clock's rate.
+const LEAST_NOISE: f64 = 0.001;
+
 /// A comparison of two views. It serialises to what `devclock diff --json` prints.
 ///
 /// Each launch is one sample. The spans within a launch share its clock speed and its caches, so
@@ -61,8 +64,8 @@ pub struct Change {
     pub after: Measure,
     /// The change as a percentage of the time before, unless that was zero.
     pub change_percent: Option<f64>,
-    /// Half the width of the change's 95% confidence interval (Welch), and never less than the
-    /// clock's step explains. It needs two launches on each side.
+    /// Half the width of the change's 95% confidence interval (Welch), and never less than 0.1%
+    /// or than the clock's step explains. It needs two launches on each side.
     pub noise_ns: Option<f64>,
     /// Whether the change is larger than the noise.
     pub verdict: Verdict,
@@ -223,8 +226,9 @@ impl Diff {
 impl Change {
     fn new(name: String, before: &Samples, after: &Samples) -> Self {
         let step_ns = before.step_ns().max(after.step_ns());
-        let noise_ns = samples::noise(before, after).map(|noise| noise.max(step_ns));
+        let scatter = samples::noise(before, after);
         let (before, after) = (before.measure(), after.measure());
+        let noise_ns = scatter.map(|noise| noise.max(step_ns).max(before.mean_ns * LEAST_NOISE));
         let delta = after.mean_ns - before.mean_ns;
         Self {
             name,

@@ -140,6 +140,22 @@ fn write_answers(out: &mut impl Write, summary: &Summary) -> io::Result<()> {
                 .busy
                 .map(|busy| (format!("{noun}s busy"), percent(busy))),
         );
+        answers.extend(
+            launch
+                .occupancy
+                .map(|share| ("occupancy".to_owned(), percent(share))),
+        );
+        answers.extend(
+            launch
+                .lane_p50_ns
+                .zip(launch.lane_max_ns)
+                .map(|(p50, max)| {
+                    (
+                        "median and longest lane".to_owned(),
+                        format!("{}, {}", time(p50), time(max)),
+                    )
+                }),
+        );
         answers.extend(launch.tail_ns.map(|ns| ("tail".to_owned(), time(ns))));
         if let Some(last) = launch
             .last

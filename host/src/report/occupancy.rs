@@ -33,10 +33,17 @@ pub struct LaunchStats {
     /// The share of the launch for which a unit had a lane open, from 0 to 1, averaged over all
     /// of the device's units. It needs aligned lanes that know their unit.
     pub busy: Option<f64>,
-    /// The stretch at the end in which at most half as many units were busy as at the peak.
-    /// Lanes that know no unit count as one each, if some were open for nine tenths of the
-    /// launch. It needs aligned lanes.
+    /// The mean number of open lanes over the most that were open at once, from 0 to 1. One slow
+    /// lane keeps its unit busy, but shows here. It needs aligned lanes, and if they know no unit,
+    /// some that are open for nine tenths of the launch.
+    pub occupancy: Option<f64>,
+    /// The stretch at the end in which at most half as many lanes were open as at the peak. It is
+    /// known when the occupancy is.
     pub tail_ns: Option<u64>,
+    /// How long the median lane was open.
+    pub lane_p50_ns: Option<u64>,
+    /// How long the longest lane was open.
+    pub lane_max_ns: Option<u64>,
     /// The lanes that finished last, one for a unit, the very last first.
     pub last: Vec<LastLane>,
 }
@@ -114,10 +121,20 @@ pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchS
     let timed = device.aligned && duration_ns > 0 && !lanes.is_empty();
     let busy = units_used.filter(|_| timed).map(|used| {
         let units = used.max(device.compute_units.unwrap_or(0));
-        let busy: f64 = stretches.iter().map(|s| (s.end - s.start) as f64).sum();
-        busy / (f64::from(units) * duration_ns as f64)
+        filled(&stretches, units, duration_ns)
     });
-    let steps = steps(&stretches);
+    let open: Vec<_> = lanes
+        .iter()
+        .map(|l| view.clip(l.start_ns, l.end_ns))
+        .collect();
+    let steps = steps(&open);
+    let peak = steps.iter().map(|step| step.1).max();
+    let peak = peak.filter(|_| timed && (placed || mostly_open(&steps, duration_ns)));
+    let mut lengths: Vec<u64> = lanes
+        .iter()
+        .map(|l| l.end_ns.saturating_sub(l.start_ns))
+        .collect();
+    let middle = lengths.len().checked_sub(1).map(|last| last / 2);
     let last = last.iter().take(LAST_LANES).map(|lane| LastLane {
         lane: lane.index,
         unit: lane.unit,
@@ -133,8 +150,10 @@ pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchS
         lanes: lanes.len() as u64,
         units_used,
         busy,
-        tail_ns: (timed && (placed || mostly_open(&steps, duration_ns)))
-            .then(|| tail(&steps, time.end)),
+        occupancy: peak.map(|peak| filled(&open, peak, duration_ns)),
+        tail_ns: peak.map(|peak| tail(&steps, peak, time.end)),
+        lane_p50_ns: middle.map(|middle| *lengths.select_nth_unstable(middle).1),
+        lane_max_ns: lengths.into_iter().max(),
         last: last.collect(),
     }
 }
@@ -146,8 +165,13 @@ fn mostly_open(steps: &Steps, duration: u64) -> bool {
     open.map(|pair| pair[1].0 - pair[0].0).sum::<u64>() >= duration - duration / 10
 }
 
-fn tail(steps: &Steps, end: u64) -> u64 {
-    let peak = steps.iter().map(|step| step.1).max().unwrap_or(0);
+/// The share of so many places that the intervals fill over a duration.
+fn filled(intervals: &[Range<u64>], places: u32, duration: u64) -> f64 {
+    let time: f64 = intervals.iter().map(|i| (i.end - i.start) as f64).sum();
+    time / (f64::from(places) * duration as f64)
+}
+
+fn tail(steps: &Steps, peak: u32, end: u64) -> u64 {
     let last_full = steps.iter().rposition(|step| step.1 > peak / 2);
     last_full.map_or(0, |at| end.saturating_sub(steps[at + 1].0))
 }
@@ -182,6 +206,19 @@ mod tests {
         assert_eq!(stats.tail_ns, Some(800));
         let last: Vec<u32> = stats.last.iter().map(|last| last.lane).collect();
         assert_eq!(last, [3, 1, 2]);
+    }
+
+    #[test]
+    fn a_slow_lane_on_every_unit_shows_though_all_are_busy() {
+        let lane = |builder: Builder, n: u32| {
+            builder.lane(n / 4, &[("a", 0, if n % 4 == 0 { 1000 } else { 100 })])
+        };
+        let stats = stats(&(0..8).fold(Builder::new(), lane).build());
+        assert_eq!((stats.busy, stats.occupancy), (Some(1.0), Some(0.325)));
+        assert_eq!(
+            [stats.tail_ns, stats.lane_p50_ns, stats.lane_max_ns],
+            [900, 100, 1000].map(Some)
+        );
     }
 
     #[test]

@@ -3,6 +3,7 @@
 //! A line is cut into cells. A cell in which any lane was open is painted, so a lone slow lane
 //! always shows. Where several names share cells they take turns, in proportion to their time.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::View;
@@ -45,6 +46,14 @@ pub fn rows_within<'a>(view: &View<'a>, most: usize) -> Vec<Row<'a>> {
         if let Some(number) = last.as_ref().and_then(|label| label.rsplit(' ').next()) {
             row.label = format!("{}–{number}", row.label);
         }
+        // Slots that are as full then share a line, so that a few long ones do not fill the row.
+        row.slots.sort_by_key(|slot| {
+            Reverse(
+                slot.iter()
+                    .map(|p| p.lane.end_ns.saturating_sub(p.lane.start_ns))
+                    .fold(0, u64::saturating_add),
+            )
+        });
         joined.push(row);
     }
     joined

@@ -123,7 +123,11 @@ impl Picture<'_> {
                 launch.launch,
                 time(launch.duration_ns)
             );
-            line.extend(launch.busy.map(|busy| format!(", {} busy", percent(busy))));
+            line.extend(
+                launch
+                    .occupancy
+                    .map(|share| format!(" at {} occupancy", percent(share))),
+            );
             line.extend(
                 launch
                     .tail_ns
@@ -314,34 +318,34 @@ impl Picture<'_> {
         if !path.is_empty() {
             put!(
                 self.body,
-                "<path fill=\"none\" shape-rendering=\"crispEdges\" stroke=\"{colour}\" \
+                "<path fill=\"none\" stroke=\"{colour}\" \
                  stroke-width=\"{width:.2}\" d=\"{path}\"/>\n"
             );
         }
     }
 
     fn occupancy(&mut self) {
-        const HEIGHT: f64 = 56.0;
-        let Some(curve) = curves(self.view).pop() else {
-            return;
-        };
-        let mut path = format!("M{LEFT} {}", self.y + HEIGHT);
-        let means = curve.means(&self.axis, PLOT as usize);
-        let level = |mean: &f64| (mean / f64::from(curve.top) * HEIGHT * 4.0).ceil() / 4.0;
-        for run in means.chunk_by(|a, b| level(a) == level(b)) {
-            put!(path, "V{}h{}", self.y + HEIGHT - level(&run[0]), run.len());
+        const HEIGHT: f64 = 44.0;
+        for (nth, curve) in curves(self.view).iter().rev().enumerate() {
+            self.y += if nth > 0 { 8.0 } else { 0.0 };
+            let mut path = format!("M{LEFT} {}", self.y + HEIGHT);
+            let means = curve.means(&self.axis, PLOT as usize);
+            let level = |mean: &f64| (mean / f64::from(curve.top) * HEIGHT * 4.0).ceil() / 4.0;
+            for run in means.chunk_by(|a, b| level(a) == level(b)) {
+                put!(path, "V{}h{}", self.y + HEIGHT - level(&run[0]), run.len());
+            }
+            self.rect([LEFT, self.y, PLOT, HEIGHT], "#f3f5f8");
+            put!(
+                self.body,
+                "<path fill=\"#8793a8\" d=\"{path}V{}z\"/>\n",
+                self.y + HEIGHT
+            );
+            let small = format!(r#"{END} font-size="10""#);
+            self.text(LEFT - 8.0, self.y + 8.0, &small, &grouped(curve.top.into()));
+            self.text(LEFT - 8.0, self.y + HEIGHT / 2.0 + 4.0, END, &curve.label);
+            self.text(LEFT - 8.0, self.y + HEIGHT, &small, "0");
+            self.y += HEIGHT;
         }
-        self.rect([LEFT, self.y, PLOT, HEIGHT], "#f3f5f8");
-        put!(
-            self.body,
-            "<path fill=\"#8793a8\" d=\"{path}V{}z\"/>\n",
-            self.y + HEIGHT
-        );
-        let small = format!(r#"{END} font-size="10""#);
-        self.text(LEFT - 8.0, self.y + 8.0, &small, &grouped(curve.top.into()));
-        self.text(LEFT - 8.0, self.y + HEIGHT / 2.0 + 4.0, END, &curve.label);
-        self.text(LEFT - 8.0, self.y + HEIGHT, &small, "0");
-        self.y += HEIGHT;
     }
 
     /// Each stretch counts from its own start.

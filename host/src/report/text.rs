@@ -113,13 +113,11 @@ impl Summary {
             let [total, max] = [name.total_ns, name.max_ns].map(|ns| Time::short(ns).to_string());
             vec![name.name.clone(), grouped(name.count), total, max]
         });
-        let mut tables = vec![
-            counts("Marks", &self.marks),
-            counts("Spans that never ended", &self.unclosed),
-            self.launch_table(),
-        ];
+        let mut tables = vec![self.launch_table()];
         tables.extend(self.last_table());
         tables.push(self.slowest_table());
+        tables.push(counts("Marks", &self.marks));
+        tables.push(counts("Spans that never ended", &self.unclosed));
         tables.push(Table::new(
             "Host spans",
             &["<name", "count", "total", "max"],
@@ -170,6 +168,7 @@ impl Summary {
                 grouped(launch.lanes),
                 optional(used),
                 optional(launch.busy.map(percent)),
+                optional(launch.occupancy.map(percent)),
                 optional(tail),
             ]
         });
@@ -179,7 +178,16 @@ impl Summary {
             "units"
         };
         let headings = [
-            "launch", "<kernel", "<device", "start", "duration", "lanes", units, "busy", "tail",
+            "launch",
+            "<kernel",
+            "<device",
+            "start",
+            "duration",
+            "lanes",
+            units,
+            "busy",
+            "occupancy",
+            "tail",
         ];
         Table::new(title, &headings, rows).without_empty_columns()
     }
@@ -209,11 +217,15 @@ impl Summary {
             "Longest lanes"
         };
         let which = if self.launches.len() > 1 {
-            ", of median length"
+            " (a typical one)"
         } else {
             ""
         };
-        let title = format!("{what} in launch {}{which}", launch.launch);
+        let median = self.time_in(launch, launch.lane_p50_ns?);
+        let title = format!(
+            "{what} in launch {}{which}; its median lane ran for {median}",
+            launch.launch
+        );
         let headings = ["lane", self.unit_heading(), "ran for", "done after"];
         Some(Table::new(title, &headings, rows).without_empty_columns())
     }

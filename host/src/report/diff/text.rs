@@ -89,10 +89,8 @@ impl Change {
         format!("{sign}{}", self.relative(self.delta_ns().abs()))
     }
 
-    /// Rounded up, so that it never reads as none.
     fn noise(&self) -> Option<String> {
-        let least = self.before.mean_ns / 1000.0;
-        Some(format!("±{}", self.relative(self.noise_ns?.max(least))))
+        Some(format!("±{}", self.relative(self.noise_ns?)))
     }
 
     pub(super) fn in_words(&self) -> String {

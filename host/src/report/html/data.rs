@@ -16,6 +16,8 @@ use crate::report::{Summary, View};
 /// Beyond this many spans or lanes the timeline is a summary.
 pub const MOST_DRAWN: usize = 200_000;
 const SUMMARY_ROWS: usize = 256;
+const SUMMARY_CELLS: usize = 6_000;
+const SUMMARY_LINES: usize = 4;
 const CURVE_POINTS: usize = 20_000;
 /// Stands for a value that is not there.
 const NONE: i64 = -1;
@@ -177,28 +179,37 @@ impl Data {
             });
         }
         let rows = rows_within(view, SUMMARY_ROWS);
-        let cells = (2 * MOST_DRAWN / rows.len().max(1)).clamp(1, 16_384);
-        let raster = Raster {
+        let mut raster = Raster {
             view,
             axis,
             paints,
-            cells,
-            lines: 1,
+            cells: SUMMARY_CELLS,
+            lines: SUMMARY_LINES,
         };
-        for row in &rows {
-            let number = self.add_row(view, row, 1);
-            let (before, mut last) = (self.spans.len(), origin);
-            for run in raster.row(row).iter().flatten() {
-                let [from, to] = [run.cells.start, run.cells.end].map(|c| c as f64 / cells as f64);
-                for time in axis.times(from, to) {
-                    let start = since(std::mem::replace(&mut last, time.start), time.start);
-                    let ns = since(time.start, time.end);
-                    self.spans.extend([names[run.paint], 0, start, ns, NONE]);
-                }
+        let drawn = loop {
+            let drawn: Vec<_> = rows.iter().map(|row| raster.row(row)).collect();
+            if drawn.iter().flatten().map(Vec::len).sum::<usize>() <= MOST_DRAWN || raster.cells < 4
+            {
+                break drawn;
             }
-            let count = (self.spans.len() - before) as i64 / 5;
-            self.lanes
-                .extend([number, 0, NONE, NONE, 0, self.whole[1], 1, count]);
+            raster.cells /= 4;
+        };
+        let place = |cell| cell as f64 / raster.cells as f64;
+        for (row, lines) in rows.iter().zip(drawn) {
+            let number = self.add_row(view, row, lines.len());
+            for (runs, line) in lines.iter().zip(0..) {
+                let (before, mut last) = (self.spans.len(), origin);
+                for run in runs {
+                    for time in axis.times(place(run.cells.start), place(run.cells.end)) {
+                        let start = since(std::mem::replace(&mut last, time.start), time.start);
+                        let ns = since(time.start, time.end);
+                        self.spans.extend([names[run.paint], 0, start, ns, NONE]);
+                    }
+                }
+                let count = (self.spans.len() - before) as i64 / 5;
+                self.lanes
+                    .extend([number, line, NONE, NONE, 0, self.whole[1], 1, count]);
+            }
         }
     }
 }

@@ -65,6 +65,7 @@ impl<T: Copy + Default> Global<'_, T> {
 
 /// Four floats that are loaded and stored as one.
 #[derive(Clone, Copy, Default)]
+#[cfg_attr(target_arch = "spirv", rust_gpu::vector::v1)]
 #[repr(C, align(16))]
 pub struct Quad(pub f32, pub f32, pub f32, pub f32);
 

@@ -60,19 +60,15 @@ impl<'a> SpanBuffer<'a> {
     #[inline(always)]
     pub(super) unsafe fn get(&self, at: i32) -> u32 {
         let index = self.origin().wrapping_add(at as u32) as usize;
-        if index < self.words.len() {
-            self.words[index]
-        } else {
-            0
-        }
+        // SAFETY: the caller's promise, as on the other targets.
+        unsafe { *self.words.get_unchecked(index) }
     }
 
     #[inline(always)]
     pub(super) unsafe fn set(&mut self, at: i32, word: u32) {
         let index = self.origin().wrapping_add(at as u32) as usize;
-        if index < self.words.len() {
-            self.words[index] = word;
-        }
+        // SAFETY: the caller's promise, as on the other targets.
+        unsafe { *self.words.get_unchecked_mut(index) = word };
     }
 }
 

@@ -66,10 +66,9 @@ impl Lane {
 
     #[inline(always)]
     const fn group_of(&self, local: u32) -> u32 {
-        if self.size == 0 {
-            local
-        } else {
-            local / self.size
+        match local.checked_div(self.size) {
+            Some(group) => group,
+            None => local,
         }
     }
 

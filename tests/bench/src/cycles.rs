@@ -26,6 +26,12 @@ fn device_clock(device: &mut dyn Device) -> anyhow::Result<ClockModel> {
 pub fn run() -> anyhow::Result<()> {
     on_gpus(|device| {
         let clock = device_clock(device)?;
+        // What the decoder allows an anchor: a step, and the cycles between its two reads.
+        let spread = probe::quick(device)?
+            .subgroup
+            .rate
+            .to_ns(devclock::wire::ANCHOR_SPREAD.into())?;
+        let anchor_error = clock.step_ps().div_ceil(1000) + spread;
         let blocks = 2 * device.info().compute_units.unwrap_or(132);
         let kernel = device.load(&samples::module(), "read_series")?;
         let out = device.upload(&vec![[0_u64; 2]; (blocks * PAIRS) as usize])?;
@@ -49,7 +55,7 @@ pub fn run() -> anyhow::Result<()> {
             let (mut misses, mut bound, mut outside) = (Vec::new(), 0, 0);
             for series in readings.chunks(PAIRS as usize) {
                 let anchors = every(series, gap_ms * 1_000_000);
-                let map = CycleMap::new(&anchors, clock.step_ps().div_ceil(1000), None)?;
+                let map = CycleMap::new(&anchors, anchor_error, None)?;
                 let is_anchor = |at: &Anchor| {
                     anchors
                         .binary_search_by_key(&at.cycles, |at| at.cycles)
@@ -77,6 +83,7 @@ pub fn run() -> anyhow::Result<()> {
                  {max} at most; {outside} outside the stated bound of up to {bound} ns",
                 misses.len()
             );
+            ensure!(outside == 0, "the bound does not hold");
             if gap_ms <= 20 {
                 at_most("p99, ns", p99 as f64, 32.0);
             }

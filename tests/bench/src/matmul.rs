@@ -113,6 +113,9 @@ fn measure(device: &mut dyn Device, a: &[f32], b: &[f32]) -> anyhow::Result<()> 
 pub fn run() -> anyhow::Result<()> {
     on_gpus(|device| match device.info().id.backend {
         Backend::Cuda | Backend::Vulkan => measure(device, &random_matrix(1), &random_matrix(2)),
-        _ => Ok(println!("  skipped: the sample needs shared memory")),
+        _ => {
+            println!("  skipped: the sample needs shared memory");
+            Ok(())
+        }
     })
 }

@@ -26,7 +26,8 @@ pub fn json(command: &mut Command) -> serde_json::Value {
 
 /// Says that something was not tested. Writes past the test runner's capture, so it is always seen.
 pub fn skipped(what: &str, why: &str) {
-    writeln!(std::io::stderr(), "skipped: {what}: {why}").unwrap();
+    let line = format!("skipped: {what}: {why}\n");
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// Whether `DEVCLOCK_REQUIRE`, a list separated by commas, names this back end or tool.

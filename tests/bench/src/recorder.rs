@@ -186,9 +186,8 @@ pub fn run() -> anyhow::Result<()> {
     let best = match proton(rig.sms) {
         Ok(best) => best,
         Err(error) => {
-            return Ok(println!(
-                "skipped: Proton, which needs torch and triton: {error:#}"
-            ));
+            println!("skipped: Proton, which needs torch and triton: {error:#}");
+            return Ok(());
         }
     };
     for (name, ours) in [("Rust", rust), ("devclock.h", header)] {

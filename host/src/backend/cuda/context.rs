@@ -33,10 +33,8 @@ impl Current {
     fn remember() -> Result<Self, DeviceError> {
         let mut previous = std::ptr::null_mut();
         // SAFETY: writes one handle to `previous`.
-        check(
-            unsafe { sys::cuCtxGetCurrent(&raw mut previous) },
-            "tell the context",
-        )?;
+        let status = unsafe { sys::cuCtxGetCurrent(&raw mut previous) };
+        check(status, "tell the context")?;
         Ok(Self(previous))
     }
 }
@@ -59,10 +57,8 @@ impl Context {
     pub fn enter(&self) -> Result<Current, DeviceError> {
         let current = Current::remember()?;
         // SAFETY: `self` keeps the context alive.
-        check(
-            unsafe { sys::cuCtxSetCurrent(self.0.as_raw()) },
-            "enter the context",
-        )?;
+        let status = unsafe { sys::cuCtxSetCurrent(self.0.as_raw()) };
+        check(status, "enter the context")?;
         Ok(current)
     }
 

@@ -1,4 +1,24 @@
-//! The host's side of devclock.
+//! The host's side of devclock: launch kernels, read their clocks back, and get exact nanoseconds.
+//!
+//! | Module | Does |
+//! | --- | --- |
+//! | [`time`] | Converts ticks and puts them on the host's timeline. It needs no device |
+//! | [`backend`] | Lists and opens devices, and launches kernels on them |
+//! | [`probe`] | Measures a device's clocks instead of trusting its driver |
+//! | [`capture`] | Sizes, decodes and saves the spans that a kernel records |
+//! | [`report`] | Summarises, compares and exports them |
+//!
+//! ```
+//! use devclock_host::time::{Rate, Width};
+//!
+//! // A 36-bit counter at 19.2 MHz that wrapped between two readings.
+//! let ticks = Width::new(36)?.elapsed(68_719_476_636, 92)?;
+//! assert_eq!(Rate::from_hz(19_200_000)?.to_ns(ticks)?, 10_000);
+//! # Ok::<(), devclock_host::time::TimeError>(())
+//! ```
+//!
+//! The default features `vulkan` and `level-zero` open their drivers at run time. `cuda` links
+//! libcuda, so a program built with it starts only where NVIDIA's driver is installed.
 
 #[doc(hidden)]
 pub mod atomic;

@@ -153,6 +153,25 @@ fn an_overflow_keeps_the_first_or_the_last_and_a_full_lane_is_no_problem() {
 }
 
 #[test]
+fn anchors_fill_their_slots_and_go_round_in_a_ring() {
+    on_vulkan(|device| {
+        let layout = Layout::new(LANES, 8).unwrap().with_anchors(3).unwrap();
+        for (mode, taken, by_age) in [(0, 3, [0, 1, 2]), (MODE_KEEP_LAST, 5, [2, 0, 1])] {
+            let (trace, _) = record(device, "anchors", layout, [5, mode]);
+            assert_eq!((trace.spans.len(), problems(&trace)), (20, vec![]));
+
+            let buffers = [&layout.words()[..], &[0; 128]];
+            let ([words, _], _) = launch(device, ("anchors", GRID), buffers, [5, mode]);
+            let word = |at: u32| words[(wire::HEADER_WORDS + at) as usize];
+            assert_eq!(word(wire::LANE_ANCHORS), taken);
+            let cycles = |at| word(at).wrapping_sub(word(wire::LANE_FIRST_ANCHOR));
+            let [a, b, c] = by_age.map(|slot| cycles(wire::lane_stride(0, slot)));
+            assert!([1, a, b, c, cycles(wire::LANE_LAST_ANCHOR)].is_sorted());
+        }
+    });
+}
+
+#[test]
 fn totals_count_every_span() {
     on_vulkan(|device| {
         let layout = Layout::totals(LANES, 1).unwrap();

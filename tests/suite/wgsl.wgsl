@@ -77,3 +77,17 @@ fn stray() {
     out[1] = tile[values.count];
     out[values.count] = 0xBADu;
 }
+
+// `count` anchors, each made due by moving the last one's time back.
+@compute @workgroup_size(64)
+fn anchors(@builtin(global_invocation_id) id: vec3<u32>) {
+    devclock_open_in(id.x / 32, id.x % 32 == 0, values.mode);
+    for (var i = 0u; i < values.count; i++) {
+        let gap = vec2(DEVCLOCK_ANCHOR_GAP, 0u);
+        devclock_lane.anchored_at = devclock_elapsed(gap, devclock_lane.anchored_at);
+        devclock_anchor();
+        let span = devclock_begin("step");
+        out[id.x] = churn(i, 1000u);
+        devclock_end(span);
+    }
+}

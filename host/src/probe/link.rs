@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::rig::Rig;
-use super::sampler::Sampler;
+use super::sampler::{Sampler, tighter};
 use super::{Clocks, ProbeError, SyncMethod};
 use crate::backend::Device;
 use crate::time::{Correlation, HostTimeline, SyncPoint, TimeError};
@@ -14,6 +14,8 @@ const BUDGET_NS: u64 = 3_000_000;
 const QUEUE_LIMIT: Duration = Duration::from_secs(60);
 /// How many samples in a row may step back before that is an error.
 const TRIES: u32 = 3;
+/// How many more bursts through mapped memory a sync may take to be as tight as earlier ones.
+const MORE_BURSTS: u32 = 4;
 
 /// A device's clock, correlated with the host's.
 ///
@@ -42,6 +44,8 @@ pub struct Link {
     correlation: Correlation,
     host: HostTimeline,
     kernel_clock: bool,
+    /// The smallest error of any sync so far.
+    tightest_ns: Option<u64>,
 }
 
 impl Link {
@@ -74,12 +78,13 @@ impl Link {
             correlation: Correlation::new(clock),
             host: HostTimeline::new(),
             kernel_clock: shared.is_some(),
+            tightest_ns: None,
         };
         link.sync(device)?;
         Ok(link)
     }
 
-    /// Waits up to a minute for the device's launches, then takes a sync, in about 3 ms. A sample
+    /// Waits up to a minute for the device's launches, then takes a sync, in 3 to 15 ms. A sample
     /// in which the counter stepped back is dropped.
     ///
     /// # Errors
@@ -90,7 +95,7 @@ impl Link {
         device.wait(QUEUE_LIMIT)?;
         let mut tries = 0;
         loop {
-            let sync = self.sampler.sample(device, &mut self.rig, BUDGET_NS)?;
+            let sync = self.sample(device)?;
             tries += 1;
             match self.correlation.add(sync) {
                 Err(TimeError::Reversed { .. }) if tries < TRIES => continue,
@@ -99,6 +104,21 @@ impl Link {
             self.host.mark();
             return Ok(sync);
         }
+    }
+
+    /// One burst can be slow throughout, so more follow while it is an eighth above the best.
+    fn sample(&mut self, device: &mut dyn Device) -> Result<SyncPoint, ProbeError> {
+        let mut best = self.sampler.sample(device, &mut self.rig, BUDGET_NS)?;
+        let good_ns = self.tightest_ns.map_or(0, |ns| ns + ns / 8);
+        for _ in 0..MORE_BURSTS {
+            if self.method() != SyncMethod::MappedMemory || best.time().error_ns <= good_ns {
+                break;
+            }
+            best = tighter(best, self.sampler.sample(device, &mut self.rig, BUDGET_NS)?);
+        }
+        let error_ns = best.time().error_ns;
+        self.tightest_ns = Some(self.tightest_ns.map_or(error_ns, |ns| ns.min(error_ns)));
+        Ok(best)
     }
 
     /// The mapping between ticks and raw monotonic time.

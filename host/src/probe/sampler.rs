@@ -140,7 +140,7 @@ fn spread(sample: &SyncPoint) -> u64 {
 }
 
 /// The better of two samples in order. A reading that stepped back is never the better one.
-fn tighter(best: SyncPoint, next: SyncPoint) -> SyncPoint {
+pub(super) fn tighter(best: SyncPoint, next: SyncPoint) -> SyncPoint {
     if next.ticks >= best.ticks && spread(&next) < spread(&best) {
         next
     } else {

@@ -9,13 +9,14 @@ use crate::support::{at_most, on_gpus};
 
 pub fn run() -> anyhow::Result<()> {
     on_gpus(|device| {
-        let began = Instant::now();
-        let clocks = probe::quick(device)?;
-        at_most(
-            "first short probe, ms",
-            began.elapsed().as_secs_f64() * 1e3,
-            100.0,
-        );
+        let mut timed_probe = |what| {
+            let began = Instant::now();
+            let clocks = probe::quick(device);
+            at_most(what, began.elapsed().as_secs_f64() * 1e3, 100.0);
+            clocks
+        };
+        timed_probe("short probe of a fresh device, with compiling, ms")?;
+        let clocks = timed_probe("short probe again, ms")?;
         let mut worst: f64 = 0.0;
         for _ in 0..5 {
             let timing = probe::time(device, &clocks, Duration::from_millis(50))?;

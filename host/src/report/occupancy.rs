@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn a_slow_lane_on_every_unit_shows_though_all_are_busy() {
         let lane = |builder: Builder, n: u32| {
-            builder.lane(n / 4, &[("a", 0, if n % 4 == 0 { 1000 } else { 100 })])
+            builder.lane(n / 4, &[("a", 0, [1000, 100, 100, 100][n as usize % 4])])
         };
         let stats = stats(&(0..8).fold(Builder::new(), lane).build());
         assert_eq!((stats.busy, stats.occupancy), (Some(1.0), Some(0.325)));

@@ -44,7 +44,8 @@ impl<T: Copy + Default> Global<'_, T> {
             return T::default();
         }
         #[cfg(target_arch = "spirv")]
-        return self.elements[index as usize];
+        // SAFETY: checked above. rust-gpu would keep a second check, as an exit from the kernel.
+        return unsafe { *self.elements.get_unchecked(index as usize) };
         #[cfg(not(target_arch = "spirv"))]
         return self.elements[index as usize].get();
     }
@@ -54,8 +55,9 @@ impl<T: Copy + Default> Global<'_, T> {
     pub fn set(&mut self, index: u32, value: T) {
         if (index as usize) < self.elements.len() {
             #[cfg(target_arch = "spirv")]
-            {
-                self.elements[index as usize] = value;
+            // SAFETY: checked above.
+            unsafe {
+                *self.elements.get_unchecked_mut(index as usize) = value;
             }
             #[cfg(not(target_arch = "spirv"))]
             self.elements[index as usize].set(value);

@@ -6,10 +6,19 @@
 //!
 //! This crate serves `devclock-host` and has no stable interface of its own.
 #![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(abi_ptx))]
+// The matrix multiply needs shared memory and a fused multiply-add.
 #![cfg_attr(
-    target_arch = "nvptx64",
-    feature(abi_ptx, asm_experimental_arch, core_intrinsics),
-    allow(internal_features, unused_features)
+    all(target_arch = "nvptx64", not(devclock_level_zero)),
+    feature(asm_experimental_arch)
+)]
+#![cfg_attr(
+    all(
+        any(target_arch = "nvptx64", target_arch = "spirv"),
+        not(devclock_level_zero)
+    ),
+    feature(core_intrinsics),
+    allow(internal_features)
 )]
 
 #[macro_use]

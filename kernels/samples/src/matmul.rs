@@ -45,10 +45,7 @@ mod kernel {
 
     #[inline(always)]
     fn add_scaled(sum: Quad, a: f32, b: Quad) -> Quad {
-        #[cfg(target_arch = "nvptx64")]
         let fma = |sum: f32, b: f32| core::intrinsics::fmaf32(a, b, sum);
-        #[cfg(target_arch = "spirv")]
-        let fma = |sum: f32, b: f32| a * b + sum;
         Quad(
             fma(sum.0, b.0),
             fma(sum.1, b.1),

@@ -21,12 +21,14 @@ impl<'a, const N: usize> Shared<'a, N> {
 
     #[inline(always)]
     pub fn get(&self, index: u32) -> Quad {
-        self.quads[index as usize % N]
+        // SAFETY: the index is below N. A check would put an exit in the multiply's inner loop.
+        unsafe { *self.quads.get_unchecked(index as usize % N) }
     }
 
     #[inline(always)]
     pub fn set(&mut self, index: u32, quad: Quad) {
-        self.quads[index as usize % N] = quad;
+        // SAFETY: as in `get`.
+        unsafe { *self.quads.get_unchecked_mut(index as usize % N) = quad };
     }
 
     /// Waits for the block's threads, and for their writes.

@@ -136,8 +136,9 @@ static inline devclock_u64 devclock_host_ns(void) {
 #endif
 
 /* The only ladder of targets. A rung defines how to read the cycle counter, and the device-wide
- * clock if there is one. A GPU's compiler also defines its host's macros, so the GPUs come first. */
-#if defined(__CUDA_ARCH__) || defined(__NVPTX__) || defined(__NV_CL_C_VERSION)
+ * clock if there is one. A GPU's compiler also defines its host's macros, so the GPUs come first.
+ * Clang's host pass for CUDA and HIP defines the GPU's too. */
+#if defined(__CUDA_ARCH__) || defined(__NV_CL_C_VERSION) || (defined(__NVPTX__) && !defined(__CUDA__))
 #define DEVCLOCK_PTX_ 1
 #define DEVCLOCK_DEVICE_(ticks) DEVCLOCK_ASM_("mov.u64 %0, %%globaltimer;" : "=l"(ticks) : : "memory")
 #define DEVCLOCK_CYCLES_(ticks) DEVCLOCK_ASM_("mov.u64 %0, %%clock64;" : "=l"(ticks) : : "memory")
@@ -161,8 +162,8 @@ extern __attribute__((sycl_device)) unsigned long __spirv_ReadClockKHR(int scope
 #define DEVCLOCK_DEVICE_(ticks) ticks = __spirv_ReadClockKHR(1)
 #endif
 
-#elif defined(__SYCL_DEVICE_ONLY__) || defined(__HIP_DEVICE_COMPILE__) || defined(__AMDGCN__) || \
-    defined(__SPIR__) || defined(__SPIRV__)
+#elif defined(__SYCL_DEVICE_ONLY__) || defined(__HIP_DEVICE_COMPILE__) || \
+    (!defined(__HIP__) && (defined(__AMDGCN__) || defined(__SPIR__) || defined(__SPIRV__)))
 /* Some other device, which must not be taken for its host. */
 
 #elif defined(_MSC_VER) && defined(_M_X64)
@@ -407,6 +408,11 @@ typedef enum devclock_mode {
 #define DEVCLOCK_SLOT_BYTES_ (4 * DEVCLOCK_WIRE_SLOT_WORDS)
 
 typedef DEVCLOCK_GLOBAL_ devclock_u32 *devclock_words_;
+#ifdef __UINTPTR_TYPE__
+typedef __UINTPTR_TYPE__ devclock_address_;
+#else
+typedef devclock_u64 devclock_address_;
+#endif
 
 /* Four words, as two halves so that clock reads land straight in the registers of a store. */
 typedef struct devclock_slot_ {
@@ -434,10 +440,11 @@ typedef struct devclock_recorder {
    * instruction only if the mask is in a register. */
   devclock_u32 half_mask;
 
-  /* The cursor: the newest record's address, the slots after it, and whether it is within the lane.
-   * `left` wraps, but `room` stays false once that has reached zero. */
-  devclock_u64 at;
-  devclock_u32 left, room, inside;
+  /* The cursor: the address after the newest record, and whether that record is within the lane.
+   * `steps` is all ones when the lane is full. It wraps, but `room` stays false from then on.
+   * nvcc keeps a bool in a byte, which costs instructions, so these are words. */
+  devclock_address_ next;
+  devclock_u32 steps, room, inside;
   /* Without a cursor: the newest record's number, which is all ones at first, and its slot. */
   devclock_u32 newest, slot;
 
@@ -499,7 +506,7 @@ DEVCLOCK_FN_ void devclock_claim_(devclock_recorder *r, devclock_words_ words, d
   const devclock_u32 frame = DEVCLOCK_WIRE_HEADER_WORDS + DEVCLOCK_WIRE_TRAILER_WORDS;
   if (!lane.writer || !words || count < frame) return;
 #ifdef DEVCLOCK_PTX_
-  if ((devclock_u64)words % DEVCLOCK_SLOT_BYTES_ != 0) return;
+  if ((devclock_address_)words % DEVCLOCK_SLOT_BYTES_ != 0) return;
 #endif
   devclock_words_ layout = words + DEVCLOCK_WIRE_HEADER_LAYOUT;
   devclock_u32 lanes = layout[0], capacity = layout[1], anchors = layout[2];
@@ -586,10 +593,10 @@ DEVCLOCK_FN_ devclock_u32 devclock_next_in_ring_(devclock_u32 slot, devclock_u32
 /* Counts a record and moves to its slot. The count stops rather than wraps onto a kept slot. */
 DEVCLOCK_FN_ void devclock_advance_(devclock_recorder *r) {
   if (DEVCLOCK_CURSOR_(r)) {
-    r->room = r->room && r->left != 0;
+    r->room = r->room && r->steps != 0xFFFFFFFFu;
     r->inside = r->room;
-    r->left -= 1;
-    r->at += DEVCLOCK_SLOT_BYTES_;
+    r->steps += 1;
+    r->next += DEVCLOCK_SLOT_BYTES_;
   } else {
     r->newest = r->newest + 1 < DEVCLOCK_WIRE_COUNT_LIMIT ? r->newest + 1 : DEVCLOCK_WIRE_COUNT_LIMIT - 1;
     r->slot = DEVCLOCK_IS_(r, KEEP_LAST) ? devclock_next_in_ring_(r->slot, r->capacity) : r->newest;
@@ -598,7 +605,7 @@ DEVCLOCK_FN_ void devclock_advance_(devclock_recorder *r) {
 
 DEVCLOCK_FN_ void devclock_store_held_(devclock_recorder *r) {
   if (DEVCLOCK_CURSOR_(r)) {
-    devclock_store_((devclock_words_)r->at, 0, r->inside, devclock_pack_(r->held));
+    devclock_store_((devclock_words_)(r->next - DEVCLOCK_SLOT_BYTES_), 0, r->inside, devclock_pack_(r->held));
   } else {
     devclock_set_record_(r, r->slot, devclock_pack_(r->held));
   }
@@ -639,8 +646,8 @@ DEVCLOCK_FN_ devclock_recorder devclock_open_(devclock_words_ words, devclock_u6
   r.lane = lane.index;
   r.live = r.capacity = r.anchor_slots = r.cycle_bits = r.half_mask = 0;
   if (DEVCLOCK_ON_(&r)) devclock_claim_(&r, words, count, lane);
-  r.at = DEVCLOCK_CURSOR_(&r) ? (devclock_u64)r.records - DEVCLOCK_SLOT_BYTES_ : 0;
-  r.left = r.capacity;
+  r.next = DEVCLOCK_CURSOR_(&r) ? (devclock_address_)r.records : 0;
+  r.steps = ~r.capacity;
   r.room = r.holding = 1;
   r.anchored_at = r.inside = r.unclosed = r.anchors = 0;
   r.newest = r.slot = r.anchor_slot = 0xFFFFFFFFu;
@@ -754,8 +761,8 @@ DEVCLOCK_FN_ void devclock_close(devclock_recorder *r) {
   if (DEVCLOCK_FAST_(r)) devclock_store_held_(r);
   devclock_u32 count = r->newest + 1;
   if (DEVCLOCK_CURSOR_(r)) {
-    devclock_u64 steps = (r->at + DEVCLOCK_SLOT_BYTES_ - (devclock_u64)r->records) / DEVCLOCK_SLOT_BYTES_;
-    count = steps < DEVCLOCK_WIRE_COUNT_LIMIT ? (devclock_u32)steps : DEVCLOCK_WIRE_COUNT_LIMIT;
+    devclock_u64 made = (r->next - (devclock_address_)r->records) / DEVCLOCK_SLOT_BYTES_;
+    count = made < DEVCLOCK_WIRE_COUNT_LIMIT ? (devclock_u32)made : DEVCLOCK_WIRE_COUNT_LIMIT;
   }
   devclock_u64 closed = devclock_pair_(devclock_compute_unit(), DEVCLOCK_WIRE_CLOSED ^ r->lane);
   if (r->unclosed != 0) devclock_set_word_(r, DEVCLOCK_WIRE_LANE_UNCLOSED, r->unclosed);

@@ -102,25 +102,34 @@ fn device_time_lies_within_the_hosts_bracket() {
     on_every_device(check_device_time_lies_within_the_hosts);
 }
 
+/// Checks that both figures of `ticks_for(rounds)` double with the rounds.
+///
 /// A busy machine only ever adds time, so the shortest of many runs is compared, and more runs are
 /// made until the ratio shows. Reads that were merged or moved never show it.
+pub fn check_ticks_follow_the_work(mut ticks_for: impl FnMut(u32) -> [u64; 2]) {
+    let mut shortest = [[u64::MAX; 2]; 2];
+    let settled = (0..400).any(|run| {
+        for (best, rounds) in shortest.iter_mut().zip([ROUNDS / 4, ROUNDS / 2]) {
+            let ticks = ticks_for(rounds);
+            *best = [best[0].min(ticks[0]), best[1].min(ticks[1])];
+        }
+        let ratio = |clock: usize| shortest[1][clock] as f64 / shortest[0][clock] as f64;
+        run >= 4 && (0..2).all(|clock| (1.8..2.2).contains(&ratio(clock)))
+    });
+    assert!(
+        settled,
+        "ticks for the work and for twice the work: {shortest:?}"
+    );
+}
+
 #[test]
 fn twice_the_work_takes_about_twice_the_ticks() {
     on_every_device(|device| {
         let clocks = probe::quick(device).unwrap();
-        let mut shortest = [[u64::MAX; 2]; 2];
-        let settled = (0..400).any(|run| {
-            for (best, rounds) in shortest.iter_mut().zip([ROUNDS / 4, ROUNDS / 2]) {
-                let timed = time_work(device, &clocks, rounds);
-                *best = [best[0].min(timed.device_ticks), best[1].min(timed.cycles)];
-            }
-            let ratio = |clock: usize| shortest[1][clock] as f64 / shortest[0][clock] as f64;
-            run >= 4 && (0..2).all(|clock| (1.8..2.2).contains(&ratio(clock)))
+        check_ticks_follow_the_work(|rounds| {
+            let timed = time_work(device, &clocks, rounds);
+            [timed.device_ticks, timed.cycles]
         });
-        assert!(
-            settled,
-            "ticks for the work and for twice the work: {shortest:?}"
-        );
     });
 }
 

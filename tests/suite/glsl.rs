@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use devclock_host::backend::{Arg, Backend, Grid, Module};
 use devclock_host::probe;
 
-use crate::conformance::at_least;
+use crate::conformance::{at_least, check_ticks_follow_the_work};
 use crate::support::{on_every_device, required, skipped};
 
 const INCLUDE: &str = include_str!("../../kernels/include/devclock.glsl");
@@ -24,31 +24,21 @@ fn check_on_every_device(spirv: &[u8]) {
         let clocks = probe::quick(device).unwrap();
         let kernel = device.load(&Module::new().vulkan(spirv), "main").unwrap();
         let out = device.upload(&[0_u64; 5]).unwrap();
-        let mut shortest = [[u64::MAX; 2]; 2];
-        // A busy machine only adds time, so runs are made until the shortest ones show the ratio.
-        let settled = (0..400).any(|run| {
-            for (best, rounds) in shortest.iter_mut().zip([7_500_u32, 15_000]) {
-                let args = [Arg::buffer(&out), Arg::value(&rounds)];
-                let began = Instant::now();
-                // SAFETY: these are the shader's arguments.
-                unsafe { device.launch(&kernel, Grid::linear(1, 1), &args) }.unwrap();
-                device.wait(Duration::from_secs(60)).unwrap();
-                let host = began.elapsed();
-                let out = device.download::<u64>(&out).unwrap();
-                let result = (0..rounds).fold(rounds, |x, i| x.wrapping_mul(x).wrapping_add(i));
-                assert_eq!(out[4], u64::from(result));
-                let ticks = clocks.main().width.elapsed(out[0], out[1]).unwrap();
-                let cycles = clocks.subgroup.width.elapsed(out[2], out[3]).unwrap();
-                assert!(at_least(clocks.main(), ticks) <= host);
-                *best = [best[0].min(ticks), best[1].min(cycles)];
-            }
-            let ratio = |clock: usize| shortest[1][clock] as f64 / shortest[0][clock] as f64;
-            run >= 4 && (0..2).all(|clock| (1.8..2.2).contains(&ratio(clock)))
+        check_ticks_follow_the_work(|rounds| {
+            let args = [Arg::buffer(&out), Arg::value(&rounds)];
+            let began = Instant::now();
+            // SAFETY: these are the shader's arguments.
+            unsafe { device.launch(&kernel, Grid::linear(1, 1), &args) }.unwrap();
+            device.wait(Duration::from_secs(60)).unwrap();
+            let host = began.elapsed();
+            let out = device.download::<u64>(&out).unwrap();
+            let result = (0..rounds).fold(rounds, |x, i| x.wrapping_mul(x).wrapping_add(i));
+            assert_eq!(out[4], u64::from(result));
+            let ticks = clocks.main().width.elapsed(out[0], out[1]).unwrap();
+            let cycles = clocks.subgroup.width.elapsed(out[2], out[3]).unwrap();
+            assert!(at_least(clocks.main(), ticks) <= host);
+            [ticks, cycles]
         });
-        assert!(
-            settled,
-            "ticks for the work and for twice the work: {shortest:?}"
-        );
     });
 }
 

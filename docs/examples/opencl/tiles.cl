@@ -8,7 +8,7 @@ kernel void tiles(global float *data, global uint *spans, ulong words) {
     global float *mine = data + get_global_id(0) * 8 + tile;
 
     devclock_span load = devclock_begin(&recorder, LOAD);
-    float x = *mine;
+    float x = devclock_tie_float(*mine);
     devclock_end(&recorder, load);
 
     devclock_span compute = devclock_begin(&recorder, COMPUTE);

@@ -23,7 +23,7 @@ static void tiles(sycl::nd_item<1> item, float *data, unsigned *spans, size_t wo
     float *mine = data + item.get_global_id(0) * 8 + tile;
 
     devclock_span load = recorder.begin(LOAD);
-    float x = *mine;
+    float x = devclock::tie(*mine);
     recorder.end(load);
 
     auto compute = recorder.scope(COMPUTE);

@@ -35,8 +35,8 @@ DEVCLOCK_FN_ void follow(words item, devclock_mode mode) {
       break;
     case NEAR_LIMIT:
       r.newest = DEVCLOCK_WIRE_COUNT_LIMIT - 3;
-      r.left -= DEVCLOCK_WIRE_COUNT_LIMIT - 5;
-      r.at += (devclock_u64)(DEVCLOCK_WIRE_COUNT_LIMIT - 5) * 16;
+      r.steps += DEVCLOCK_WIRE_COUNT_LIMIT - 5;
+      r.next += (devclock_u64)(DEVCLOCK_WIRE_COUNT_LIMIT - 5) * 16;
       break;
     }
   }

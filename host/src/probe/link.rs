@@ -44,8 +44,6 @@ pub struct Link {
     correlation: Correlation,
     host: HostTimeline,
     kernel_clock: bool,
-    /// The smallest error of any sync so far.
-    tightest_ns: Option<u64>,
 }
 
 impl Link {
@@ -78,7 +76,6 @@ impl Link {
             correlation: Correlation::new(clock),
             host: HostTimeline::new(),
             kernel_clock: shared.is_some(),
-            tightest_ns: None,
         };
         link.sync(device)?;
         Ok(link)
@@ -106,18 +103,19 @@ impl Link {
         }
     }
 
-    /// One burst can be slow throughout, so more follow while it is an eighth above the best.
+    /// One burst can be slow throughout, so more follow while it is an eighth above the usual.
     fn sample(&mut self, device: &mut dyn Device) -> Result<SyncPoint, ProbeError> {
         let mut best = self.sampler.sample(device, &mut self.rig, BUDGET_NS)?;
-        let good_ns = self.tightest_ns.map_or(0, |ns| ns + ns / 8);
+        let recent = self.correlation.syncs().iter().rev().take(9);
+        let mut errors: Vec<u64> = recent.map(|sync| sync.time().error_ns).collect();
+        errors.sort_unstable();
+        let good_ns = errors.get(errors.len() / 2).map_or(0, |ns| ns + ns / 8);
         for _ in 0..MORE_BURSTS {
             if self.method() != SyncMethod::MappedMemory || best.time().error_ns <= good_ns {
                 break;
             }
             best = tighter(best, self.sampler.sample(device, &mut self.rig, BUDGET_NS)?);
         }
-        let error_ns = best.time().error_ns;
-        self.tightest_ns = Some(self.tightest_ns.map_or(error_ns, |ns| ns.min(error_ns)));
         Ok(best)
     }
 

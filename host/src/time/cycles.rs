@@ -18,11 +18,19 @@ const MOST_SPLITS: u32 = 12;
 
 /// The cycle counter and the device clock, read together. Neither may wrap within one map.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Anchor {
     /// The cycle counter.
     pub cycles: u64,
     /// The device clock, in nanoseconds.
     pub ns: u64,
+}
+
+impl Anchor {
+    /// The counter read `cycles` when the device clock read `ns`.
+    pub const fn new(cycles: u64, ns: u64) -> Self {
+        Self { cycles, ns }
+    }
 }
 
 /// Why anchors give no [`CycleMap`].
@@ -131,7 +139,7 @@ impl Piece {
 /// ```
 /// use devclock_host::time::{Anchor, CycleMap};
 ///
-/// let anchors = [Anchor { cycles: 0, ns: 0 }, Anchor { cycles: 555_000, ns: 1_000_000 }];
+/// let anchors = [Anchor::new(0, 0), Anchor::new(555_000, 1_000_000)];
 /// let map = CycleMap::new(&anchors, 32, None)?;
 /// assert_eq!(map.to_ns(111_000), 200_000);
 /// assert_eq!(map.error_ns(111_000), 33);

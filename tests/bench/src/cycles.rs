@@ -46,10 +46,7 @@ pub fn run() -> anyhow::Result<()> {
         }
         let mut readings = Vec::new();
         for [ticks, cycles] in device.download::<[u64; 2]>(&out)? {
-            readings.push(Anchor {
-                cycles,
-                ns: clock.rate.to_ns(ticks)?,
-            });
+            readings.push(Anchor::new(cycles, clock.rate.to_ns(ticks)?));
         }
         for gap_ms in [1, 20, 100] {
             let (mut misses, mut bound, mut outside) = (Vec::new(), 0, 0);

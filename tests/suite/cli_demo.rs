@@ -88,3 +88,13 @@ fn a_file_that_cannot_be_written_fails_and_the_report_still_comes() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write no/such/folder/x.dcap"));
     assert!(String::from_utf8_lossy(&output.stdout).contains("iterate"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_capture_sent_to_stdout_has_it_to_itself() {
+    let arguments = "demo --device cpu --spans 3 -o /proc/self/fd/1";
+    let output = devclock().args(arguments.split(' ')).output().unwrap();
+    assert!(output.status.success());
+    let trace = Capture::from_bytes(&output.stdout).unwrap().decode();
+    assert_eq!((trace.spans.len(), trace.problems), (3, vec![]));
+}

@@ -1,6 +1,6 @@
 //! `devclock demo`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -67,7 +67,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut session = Session::new(device.as_mut())?;
     let share = |part: u32| (rows + part) / parts;
     let interleave = u32::from(args.balanced);
-    for rows in (0..args.launches).flat_map(|_| 0..parts).map(share) {
+    let draw = |rows: u32| {
         let blocks = rows.div_ceil(ROWS_PER_BLOCK);
         let layout = Layout::new(blocks, capacity)?.with_anchors(0)?;
         let spans = session.buffer(layout, names::ALL)?;
@@ -81,11 +81,17 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             // SAFETY: these are the kernel's arguments, and each thread has pixels of its own.
             unsafe { session.launch(&kernel, Grid::linear(blocks, WIDTH), &values, &spans)? };
             session.wait(LIMIT)
-        })?;
+        })
+    };
+    let all_parts = (0..args.launches).flat_map(|_| 0..parts);
+    let drawn = all_parts.map(share).try_for_each(draw);
+    // Each launch was waited for. After a failure, those before it are still saved and reported.
+    let capture = session.finish(if drawn.is_ok() { LIMIT } else { Duration::ZERO });
+    if drawn.is_ok() {
+        check(&device.download(&image)?, share(parts - 1))?;
     }
-    let capture = session.finish(LIMIT);
-    check(&device.download(&image)?, share(parts - 1))?;
 
+    let stdout_is_taken = args.output.as_deref().is_some_and(is_stdout);
     let saved = args
         .output
         .as_ref()
@@ -97,9 +103,26 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         .iter()
         .flat_map(|device| &device.warnings)
         .for_each(ui::warn);
-    let printed = report::print(&trace, args.json);
+    let printed = match stdout_is_taken {
+        true => Ok(()),
+        false => report::print(&trace, args.json),
+    };
+    drawn?;
     saved?;
     printed
+}
+
+/// Whether the report would land in the capture. Nothing is opened, which on a pipe could block.
+#[cfg(unix)]
+fn is_stdout(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let id = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    id(path).is_some_and(|file| id(Path::new("/dev/stdout")) == Some(file))
+}
+
+#[cfg(not(unix))]
+fn is_stdout(_: &Path) -> bool {
+    false
 }
 
 /// Some drivers compile a kernel at its first launch.

@@ -217,6 +217,7 @@ fn chunk_header(words: &[u32]) -> Option<&[u32; CHUNK_WORDS]> {
 
 struct Chunk {
     kind: u32,
+    number: u32,
     payload: Range<usize>,
 }
 
@@ -242,14 +243,18 @@ fn scan(words: &[u32]) -> (Vec<Chunk>, Option<usize>) {
         at = payload.end;
         if sound && expected {
             least_number = u64::from(number) + 1;
-            chunks.push(Chunk { kind, payload });
+            chunks.push(Chunk {
+                kind,
+                number,
+                payload,
+            });
         }
     }
     (chunks, damage)
 }
 
 fn load(words: Vec<u32>, header_damaged: bool) -> Result<Capture, CaptureError> {
-    let (chunks, damage) = scan(&words);
+    let (mut chunks, damage) = scan(&words);
     let mut copies = chunks.iter().filter(|chunk| chunk.kind == TABLES);
     let tables = copies.find_map(|chunk| {
         let text = bytemuck::cast_slice(&words[chunk.payload.clone()]);
@@ -259,10 +264,13 @@ fn load(words: Vec<u32>, header_damaged: bool) -> Result<Capture, CaptureError> 
         "the capture is cut or damaged, and its names and calibration are lost; record it again"
             .into(),
     ))?;
+    // Any further chunks are another capture's, and these tables do not describe them.
+    chunks.retain(|chunk| u64::from(chunk.number) < tables.chunks);
+    let end = chunks.last().map_or(0, |chunk| chunk.payload.end);
     let mut capture = Capture::with_contents(tables.contents)?;
     capture.words = words;
     let mut sound = 0;
-    for Chunk { kind, payload } in chunks {
+    for Chunk { kind, payload, .. } in chunks {
         sound += u64::from(match kind {
             LANES => capture.adopt(payload),
             HOST_SPANS => adopt_host_spans(&mut capture, payload),
@@ -270,7 +278,7 @@ fn load(words: Vec<u32>, header_damaged: bool) -> Result<Capture, CaptureError> 
         });
     }
     let damage = if header_damaged { Some(0) } else { damage };
-    if damage.is_some() || sound != tables.chunks {
+    if damage.is_some_and(|at| at < end) || sound != tables.chunks {
         let lost = tables.slots.saturating_sub(capture.slots);
         let message = format!(
             "the file is cut or damaged from byte {}: {} of {} and {lost} of {} are lost",
@@ -280,6 +288,13 @@ fn load(words: Vec<u32>, header_damaged: bool) -> Result<Capture, CaptureError> 
             counted(tables.slots, "record"),
         );
         let problem = Problem::new(ProblemKind::FileDamaged, lost, message);
+        capture.contents.losses.push(problem);
+    } else if end < capture.words.len() {
+        let message = format!(
+            "the file goes on after the capture's end at byte {}, and the rest is ignored; give each capture a file of its own",
+            4 * end
+        );
+        let problem = Problem::new(ProblemKind::FileDamaged, 0, message);
         capture.contents.losses.push(problem);
     }
     Ok(capture)

@@ -91,6 +91,7 @@ pub(super) enum Finding {
     WrappedLaunch,
     Migrated,
     RateFromHost,
+    RateNominal,
     RateUnchecked,
     NoRate,
     OutsideHost,
@@ -195,6 +196,12 @@ impl Finding {
                 "launch",
                 "timed at a rate estimated from the host's elapsed time, so durations read long",
                 "give the clock's rate, or calibrate the device",
+            ),
+            Self::RateNominal => (
+                Kind::UncertainRate,
+                "launch",
+                "timed at the cycle counter's nominal rate, with no device clock to check it",
+                "calibrate the device",
             ),
             Self::RateUnchecked => (
                 Kind::UncertainRate,

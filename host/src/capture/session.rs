@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::problem::counted;
 use super::store::{LONGEST_NAME, NewLaunch, check_name};
@@ -248,7 +248,15 @@ impl<'a> Session<'a> {
     /// faulted or did not finish becomes a [`Problem`] of the trace.
     #[must_use]
     pub fn finish(mut self, limit: Duration) -> Capture {
-        let idle = self.settle(limit);
+        let began = Instant::now();
+        let mut idle = self.settle(limit);
+        // A device that survives a fault reports each one once, and its buffers can still be read.
+        for _ in 0..self.pending.len() {
+            if matches!(idle, Ok(()) | Err(DeviceError::Timeout(_))) {
+                break;
+            }
+            idle = self.settle(limit.saturating_sub(began.elapsed()));
+        }
         if idle.is_ok() {
             self.sync();
         }

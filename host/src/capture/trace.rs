@@ -66,11 +66,16 @@ impl Trace {
 fn shorten(spans: &mut [Span], ns: u64) {
     for at in 0..spans.len() {
         let end = spans[at].end_ns;
+        let later = &spans[at + 1..];
         let begun = |span: &Span| span.start_ns <= end;
-        let within = match spans.get(at + 1) {
-            Some(next) if begun(next) => spans[at + 1..].partition_point(begun),
+        let mut within = match later.first() {
+            Some(next) if begun(next) => later.partition_point(begun),
             _ => 0,
         };
+        // An instant at the very end is inside the span. A span that begins there only follows it.
+        if later[..within].last().is_some_and(|last| last.end_ns > end) {
+            within = later.partition_point(|span| span.start_ns < end);
+        }
         spans[at].end_ns = end.saturating_sub(ns).max(spans[at + within].start_ns);
     }
 }

@@ -15,8 +15,6 @@ const AMPLE_STEPS: u64 = 1000;
 const FAIR_STEPS: u64 = 50;
 /// One of fewer does not show it at all.
 const LEAST_STEPS: u64 = 4;
-/// No core clock is known to be this many GHz.
-pub(super) const FASTEST_GHZ: u64 = 8;
 /// So many of the longest lanes are compared, so that a damaged one cannot set the rate.
 const JURY: usize = 5;
 
@@ -40,13 +38,10 @@ pub(super) struct CycleRate {
 impl Baseline {
     /// The longest that a launch offers: a lane, or all the lanes of its compute unit.
     pub fn of(launch: Launch, clocks: &Clocks, tick: Slope) -> Option<Self> {
-        let nominal = clocks.cycle_counter.rate.map(Slope::of);
-        let half_wrap = clocks.cycle_width.mask() / 2;
-        let half_wrap_ns = nominal.map_or(half_wrap / FASTEST_GHZ * 2, |cycle| cycle.ns(half_wrap));
         let between = |lane: LaneHeader, first: Readings, last: Readings| {
             let ns = tick.ns(clocks.width.elapsed(first.ticks, last.ticks).ok()?);
             let cycles = clocks.cycle_width.elapsed(first.cycles, last.cycles).ok()?;
-            (ns <= half_wrap_ns && cycles > 0).then_some(Self { ns, cycles, lane })
+            (cycles > 0 && !clocks.may_hide_a_wrap(cycles, ns)).then_some(Self { ns, cycles, lane })
         };
         let closed = || {
             (launch.lanes().filter(|lane| !lane.migrated))

@@ -11,6 +11,10 @@ use crate::time::{Rate, Slope, Width};
 const SAME_COUNTER_TICKS: u64 = 1 << 14;
 /// No clock is known to move by more than this at a time.
 const COARSEST_STEP: u64 = 1024;
+/// No GPU's core clock is known to be this many GHz.
+const FASTEST_GHZ: u64 = 4;
+/// Among so many differences, one in eight may be damaged without hiding the step.
+const ENOUGH_DIFFERENCES: u64 = 16;
 
 /// How cycles become time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +30,12 @@ pub(super) enum Timing {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Clocks {
     pub timing: Timing,
-    /// The device clock's width, or without one the cycle counter's. So too for the next three.
+    /// The device clock's width, or without one the cycle counter's. So too for the next four.
     pub width: Width,
     pub rate: Option<Rate>,
     pub rate_from_host: bool,
+    /// Whether the rate is only the cycle counter's nominal one.
+    pub rate_is_nominal: bool,
     pub step_ticks: u64,
     pub cycle_width: Width,
     pub cycle_counter: Counter,
@@ -46,6 +52,8 @@ struct Evidence {
     ticks: u64,
     /// The greatest common divisor of the device clock's differences.
     divisor: u64,
+    /// How many of those differences are a multiple of each power of two, zero aside.
+    multiples: [u64; COARSEST_STEP.ilog2() as usize + 1],
 }
 
 fn gcd(mut a: u64, mut b: u64) -> u64 {
@@ -68,24 +76,37 @@ impl Evidence {
                 seen.cycles |= anchor.cycles;
                 seen.ticks |= anchor.ticks;
                 if let Some(before) = previous.replace(anchor.ticks).filter(|_| find_step) {
-                    seen.divisor = gcd(anchor.ticks.abs_diff(before), seen.divisor);
+                    seen.add_difference(anchor.ticks.abs_diff(before));
                 }
             }
         }
         seen
     }
 
+    fn add_difference(&mut self, ticks: u64) {
+        if ticks != 0 {
+            self.divisor = gcd(ticks, self.divisor);
+            let powers = ticks.trailing_zeros() as usize + 1;
+            (self.multiples.iter_mut().take(powers)).for_each(|count| *count += 1);
+        }
+    }
+
     /// With few readings the divisor is a multiple of the step, and steps are powers of two.
     fn step_ticks(&self) -> u64 {
-        match self.divisor {
+        let of_all = match self.divisor {
             1..=COARSEST_STEP => self.divisor,
             divisor => 1 << (divisor | COARSEST_STEP).trailing_zeros(),
-        }
+        };
+        let all = self.multiples[0];
+        let most = |&count: &u64| all >= ENOUGH_DIFFERENCES && count >= all - all / 8;
+        of_all.max(1 << self.multiples.iter().rposition(most).unwrap_or(0))
     }
 }
 
-fn width(known: Option<Width>, readings: u64) -> Width {
-    let narrow = Width::new(32).ok().filter(|_| readings >> 32 == 0);
+/// The `known` width, or else the first of the `usual` ones that holds all `readings`.
+fn width(known: Option<Width>, usual: &[u32], readings: u64) -> Width {
+    let narrow = usual.iter().find(|&bits| readings >> bits == 0);
+    let narrow = narrow.and_then(|&bits| Width::new(bits).ok());
     known.or(narrow).unwrap_or(Width::FULL)
 }
 
@@ -103,7 +124,6 @@ impl Clocks {
         let told = told
             .and_then(|bits| Width::new(bits).ok())
             .unwrap_or(Width::FULL);
-        let cycle_width = width(cycles.bits, seen.cycles).min(told);
         let most = |lanes: u64| lanes * 2 > seen.lanes;
         let rates_differ = device
             .rate
@@ -116,7 +136,12 @@ impl Clocks {
         } else {
             Timing::Anchored
         };
-        let device_width = width(device.bits, seen.ticks);
+        let usual: &[u32] = match timing {
+            Timing::Anchored => &[20, 32],
+            _ => &[32],
+        };
+        let cycle_width = width(cycles.bits, usual, seen.cycles).min(told);
+        let device_width = width(device.bits, &[32], seen.ticks);
         let (width, rate, step_ticks) = match timing {
             Timing::Anchored => (
                 device_width,
@@ -138,6 +163,7 @@ impl Clocks {
             width,
             rate,
             rate_from_host: rate.is_none(),
+            rate_is_nominal: rate.is_some() && device.rate.is_none() && !cycles.probed,
             step_ticks: step_ticks.max(1),
             cycle_width: if timing == Timing::Anchored {
                 cycle_width
@@ -186,6 +212,11 @@ impl Clocks {
             Timing::Anchored => anchor.ticks,
             _ => anchor.cycles,
         }
+    }
+
+    /// Whether a cycle counter that moved by `shown` in `ns` had the time for a wrap more.
+    pub fn may_hide_a_wrap(&self, shown: u64, ns: u64) -> bool {
+        shown.saturating_add(self.cycle_width.mask()) / FASTEST_GHZ < ns
     }
 
     /// The step in whole nanoseconds, at least 1.

@@ -57,7 +57,12 @@ impl Lanes<'_> {
             return self.note(Finding::LaneHeader, 1, index, at(wire::LANE_ANCHORS));
         }
         let slots = || pieces.iter().flat_map(|piece| piece.records);
-        let stored = || slots().filter(|slot| **slot != [0; 4]).count() as u64;
+        let stored = || match header.is(wire::MODE_TOTALS) {
+            true => (slots().step_by(2))
+                .map(|sums| wide(sums[0], sums[1]))
+                .fold(0, u64::saturating_add),
+            false => slots().filter(|slot| **slot != [0; 4]).count() as u64,
+        };
         let Some(frame) = self.frame else {
             return self.note(Finding::NoRate, stored(), index, None);
         };
@@ -154,10 +159,10 @@ impl Lanes<'_> {
         } else {
             layout.capacity
         };
-        let mut found = 0;
+        let (mut found, cycles) = (0, self.timeline.ends()[1].cycles);
         for piece in pieces {
             for (slot, record) in (piece.first_slot..).zip(piece.records) {
-                match records::read(record, header.first.cycles, mask) {
+                match records::read(record, header.first.cycles, mask, cycles) {
                     Some(span) if slot < kept => self.trace.spans.push(span),
                     _ if *record == [0; 4] => continue,
                     _ => self.note(
@@ -206,7 +211,11 @@ impl Lanes<'_> {
         let (mut ambiguous, mut damaged, mut unknown) = (0, 0, 0);
         for at in first..self.trace.spans.len() {
             let mut span = self.trace.spans[at];
-            if wrapped == Some(false) || (payloads_wrapped && span.has_payload) {
+            let too_few_bits = match span.has_payload {
+                true => payloads_wrapped,
+                false => mask > END_MASK && limit.saturating_sub(span.end_ns) > END_MASK,
+            };
+            if wrapped == Some(false) || too_few_bits {
                 ambiguous += 1;
                 continue;
             }
@@ -257,9 +266,13 @@ impl Lanes<'_> {
         }
         let spans = &mut self.trace.spans[first..];
         let capacity = self.launch.header.layout.capacity;
-        let in_order = header.last.is_some()
-            || !header.is(wire::MODE_KEEP_LAST)
-            || spans.len() < capacity as usize;
+        // A ring that went round is put in order only if it closed and no record is missing.
+        let (whole, full) = (header.count <= capacity, spans.len() == capacity as usize);
+        let in_order = !header.is(wire::MODE_KEEP_LAST)
+            || match header.last {
+                Some(_) => whole || full,
+                None => whole && !full,
+            };
         let stored = records::last_stored(spans, eager, mask);
         let chained = match header.last {
             Some(_) => records::next_showing(stored, *end, mask),

@@ -291,6 +291,7 @@ impl Decoder {
         let doubts = [
             (Finding::WrappedLaunch, base.ambiguous),
             (Finding::RateFromHost, clocks.rate_from_host),
+            (Finding::RateNominal, clocks.rate_is_nominal),
             (
                 Finding::RateUnchecked,
                 rate.is_some_and(|rate| rate.doubtful),

@@ -14,9 +14,10 @@ pub(super) const END_MASK: u64 = (1 << 48) - 1;
 /// Ordering by insertion gives up after this many moves a span.
 const MOVES_A_SPAN: usize = 32;
 
-/// The span in a slot, with the kernel's id for its name. `None` if no recorder wrote that.
+/// The span in a slot, with the kernel's id for its name. `None` if no recorder wrote that
+/// in a lane that is known to have lasted `lane_cycles`.
 #[inline]
-pub(super) fn read(slot: &Slot, first_cycle: u64, mask: u64) -> Option<Span> {
+pub(super) fn read(slot: &Slot, first_cycle: u64, mask: u64, lane_cycles: u64) -> Option<Span> {
     let tag = slot[3] >> 16;
     let has_payload = tag >> wire::NAME_BITS & wire::KIND_PAYLOAD != 0;
     let kind = match tag >> wire::NAME_BITS & !wire::KIND_PAYLOAD {
@@ -37,8 +38,8 @@ pub(super) fn read(slot: &Slot, first_cycle: u64, mask: u64) -> Option<Span> {
     let start = wide(slot[0], start_high);
     let length = wide(slot[2], slot[3]).wrapping_sub(start) & end_mask;
     let start = start.wrapping_sub(first_cycle) & start_mask;
-    // A wide counter's pair that is half its range apart is reversed.
-    let reversed = end_mask >= PAYLOAD_MASK && length > end_mask / 2;
+    // A wide counter's pair that is half its range apart is reversed, unless the lane is that long.
+    let reversed = end_mask >= PAYLOAD_MASK && length > lane_cycles.max(end_mask / 2);
     (!reversed && (kind == SpanKind::Span || length == 0)).then_some(Span {
         start_ns: start,
         end_ns: start.saturating_add(length),

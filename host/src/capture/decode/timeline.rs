@@ -2,7 +2,7 @@
 
 use devclock::wire;
 
-use super::baseline::{FASTEST_GHZ, USUAL_SKEW_CYCLES};
+use super::baseline::USUAL_SKEW_CYCLES;
 use super::clocks::{Clocks, Timing};
 use super::header::{LaneHeader, Readings};
 use crate::capture::block::Slot;
@@ -17,6 +17,8 @@ const RATE_RANGE: u64 = 16;
 const LONGEST_PAUSE_TICKS: u64 = 1 << 30;
 /// A lane this many times longer than the worst skew of an anchor is not bent much by it.
 const SKEWS_IN_A_LONG_LANE: u64 = 100;
+/// A rate rules out a wrap only if it is right to one part in this many.
+const RATE_AGREEMENT: u64 = 8;
 
 /// How a launch's readings become its own time.
 #[derive(Clone, Copy, Debug)]
@@ -172,12 +174,14 @@ impl Timeline {
 impl Frame<'_> {
     /// The cycles in `ns`, of which a narrow counter shows only `shown`.
     fn with_wraps(&self, shown: u64, ns: u64) -> Option<u64> {
-        let mask = self.clocks.cycle_width.mask();
-        if ns <= mask / FASTEST_GHZ {
+        if !self.clocks.may_hide_a_wrap(shown, ns) {
             return Some(shown);
         }
         let expected = self.cycle?.ticks(ns);
         let miss = self.clocks.cycle_width.offset(expected, shown);
-        Some(expected.checked_add_signed(miss).unwrap_or(shown))
+        let cycles = expected.checked_add_signed(miss)?;
+        // Wraps that are counted here are checked against the records later. Their absence is not.
+        let wrapped = cycles > self.clocks.cycle_width.mask();
+        (wrapped || miss.unsigned_abs() <= expected / RATE_AGREEMENT).then_some(cycles)
     }
 }

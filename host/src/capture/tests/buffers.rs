@@ -158,6 +158,44 @@ fn subtracting_the_cost_keeps_nesting_and_happens_once() {
 }
 
 #[test]
+fn the_cost_is_taken_off_a_span_that_ends_as_the_next_begins() {
+    let mut buffer = Written::new(1, 3);
+    let mark = (wire::KIND_MARK, 1, 400, 400, None);
+    buffer.gpu_lane(0, 0, 0, &[span(0, 0, 200), mark, span(0, 200, 400)]);
+    let mut calibration = gpu();
+    calibration.recorder_cost_ps = Some(10_000);
+    let mut trace = buffer.decode(calibration);
+    trace.subtract_recorder_cost();
+    assert_eq!(edges(&trace), [(0, 90), (100, 200), (200, 200)]);
+}
+
+#[test]
+fn a_damaged_anchor_does_not_bend_the_other_lanes_of_a_coarse_clock() {
+    let mut buffer = Written::new(20, 1);
+    for lane in 1..20 {
+        let first = (CYCLE, NOW + 1024 * u64::from(lane));
+        let last = (CYCLE + 700, first.1 + 1024);
+        buffer.lane(lane, 0, &[first, last], &[span(0, 50, 650)]);
+    }
+    buffer.lane(0, 0, &[(9, NOW), (9 + 4_096_000, NOW + 2_048_000)], &[]);
+    buffer.set(7, wire::LANE_LAST_ANCHOR + 2, f32::MAX.to_bits());
+    let trace = buffer.decode(gpu());
+    assert_eq!(problems(&trace), [(ProblemKind::Damaged, 1)]);
+    assert!(trace.spans.iter().map(Span::duration_ns).eq([300; 18]));
+    assert!(trace.devices[0].lane_error_ns > Some(1024));
+}
+
+#[test]
+fn totals_that_are_left_out_count_as_their_spans() {
+    let mut buffer = Written::new(1, 2);
+    buffer.gpu_lane(0, wire::MODE_TOTALS, 0, &[]);
+    buffer.words[buffer.layout.slot_start(0, 0)..][..8]
+        .copy_from_slice(&[7, 0, 1400, 0, 200, 0, 200, 0]);
+    let trace = buffer.decode(Calibration::unknown("GPU"));
+    assert_eq!(problems(&trace), [(ProblemKind::UncertainRate, 7)]);
+}
+
+#[test]
 fn a_parent_comes_before_a_child_with_the_same_edges_at_any_depth() {
     let mut buffer = Written::new(1, 2);
     buffer.gpu_lane(0, 0, 0, &[span(1, 10, 20), span(0, 10, 20)]);

@@ -117,6 +117,24 @@ fn a_flipped_bit_is_always_noticed_and_costs_one_chunk() {
 }
 
 #[test]
+fn chunks_of_another_capture_are_not_taken_for_this_ones() {
+    let mut buffer = Written::new(1, 1);
+    buffer.gpu_lane(0, 0, 0, &numbered(1));
+    let (short, long) = (bytes(&buffer.capture(gpu())), bytes(&large()));
+    // One is appended to the other, or written over its start.
+    for rest in [&long[..], &long[short.len()..]] {
+        let trace = decode(&[&short, rest].concat());
+        assert_eq!(trace.spans.len(), 1);
+        assert_eq!(problems(&trace), [(ProblemKind::FileDamaged, 0)]);
+        assert!(
+            trace.problems[0]
+                .message
+                .contains("after the capture's end")
+        );
+    }
+}
+
+#[test]
 fn a_loss_is_remembered_when_the_rest_is_saved() {
     let cut = Capture::from_bytes(&bytes(&large())[..50_000]).unwrap();
     assert_eq!(decode(&bytes(&cut)), cut.decode());

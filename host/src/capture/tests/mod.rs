@@ -2,7 +2,9 @@
 
 mod buffers;
 mod files;
+mod sessions;
 mod timing;
+mod wraps;
 
 use devclock::wire;
 

@@ -259,6 +259,20 @@ fn lanes_with_no_shared_clock_start_together_and_say_so() {
     assert!(!trace.devices[0].aligned && trace.devices[0].lane_error_ns.is_none());
 }
 
+#[test]
+fn a_nominal_rate_that_no_clock_can_check_is_flagged() {
+    let mut buffer = Written::new(1, 1);
+    let anchors = [(CYCLE, CYCLE), (CYCLE + 900, CYCLE + 900)];
+    let mode = wire::MODE_NO_DEVICE_CLOCK;
+    buffer.lane(0, mode, &anchors, &[span(0, 200, 800)]);
+    let nominal = Rate::from_hz(2 * GHZ).unwrap();
+    let trace = buffer.decode(Calibration::unknown("GPU").with_cycle_rate(nominal));
+    assert_eq!(
+        (durations(&trace), problems(&trace)),
+        (vec![300], vec![(ProblemKind::UncertainRate, 1)])
+    );
+}
+
 /// A GPU whose clock shows [`NOW`] at the host's 1 s, give or take a microsecond.
 fn synced() -> Calibration {
     let mut correlation = Correlation::new(model(GHZ, 64, 32));

@@ -103,6 +103,8 @@ fn open(index: u32) -> Result<Box<dyn Device>, DeviceError> {
     let descriptor = wgpu::DeviceDescriptor {
         required_features: adapter.features() & wanted,
         required_limits: adapter.limits(),
+        // Smaller blocks than by default, which makes the first buffer quicker to get.
+        memory_hints: wgpu::MemoryHints::MemoryUsage,
         ..Default::default()
     };
     Ok(ClockDevice::open(adapter, &descriptor)?.numbered(index))

@@ -1,6 +1,6 @@
 //! The kernels that devclock measures and demonstrates devices with.
 //!
-//! Each body is written once. [`kernels!`] gives it an entry point on every target, and
+//! Each body is written once. `kernels!` gives it an entry point on every target, and
 //! `cargo xtask build-kernels` compiles them into `host/artifacts`. None uses a 64-bit integer on
 //! Vulkan, so the module loads on devices without them.
 //!

@@ -1,5 +1,8 @@
 //! Memory that a block's threads share, on PTX and Vulkan.
 
+#[cfg(target_arch = "spirv")]
+use spirv_std::arch::IndexUnchecked;
+
 use crate::Quad;
 
 /// `N` quads of shared memory, `N` being a power of two. Indices wrap, so no access leaves it.
@@ -22,13 +25,13 @@ impl<'a, const N: usize> Shared<'a, N> {
     #[inline(always)]
     pub fn get(&self, index: u32) -> Quad {
         // SAFETY: the index is below N. A check would put an exit in the multiply's inner loop.
-        unsafe { *self.quads.get_unchecked(index as usize % N) }
+        unsafe { *self.quads.index_unchecked(index as usize % N) }
     }
 
     #[inline(always)]
     pub fn set(&mut self, index: u32, quad: Quad) {
         // SAFETY: as in `get`.
-        unsafe { *self.quads.get_unchecked_mut(index as usize % N) = quad };
+        unsafe { *self.quads.index_unchecked_mut(index as usize % N) = quad };
     }
 
     /// Waits for the block's threads, and for their writes.

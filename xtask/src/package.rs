@@ -158,6 +158,7 @@ impl Outside {
             fs::remove_file(project.join("Cargo.lock"))?;
             let mut check = self.place(Command::new(bin.join("cargo")));
             check.arg("check").env("RUSTC", bin.join("rustc"));
+            check.env("CARGO_TARGET_DIR", self.target.join("oldest"));
             cargo::run(check.current_dir(project))?;
         }
         Ok(())

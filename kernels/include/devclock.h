@@ -656,6 +656,9 @@ DEVCLOCK_FN_ devclock_recorder devclock_open_(devclock_words_ words, devclock_u6
     devclock_u32 clocks = DEVCLOCK_HAS_DEVICE_WIDE_CLOCK ? 0 : DEVCLOCK_WIRE_MODE_NO_DEVICE_CLOCK;
     devclock_u64 opened = devclock_pair_(DEVCLOCK_WIRE_OPENED ^ r.lane, r.mode | clocks);
     devclock_u32 unit = devclock_compute_unit();
+    /* Or a buffer that is launched with twice would show both launches' totals as the last's. */
+    if (DEVCLOCK_IS_(&r, TOTALS) && r.live && (devclock_u32)devclock_load_(r.header).first != 0)
+      for (devclock_u32 slot = 0; slot < r.capacity; slot++) devclock_set_record_(&r, slot, devclock_halves_(0, 0));
     devclock_set_header_(&r, DEVCLOCK_WIRE_LANE_FIRST_ANCHOR, devclock_take_anchor_(&r));
     devclock_set_header_(&r, DEVCLOCK_WIRE_LANE_OPENED, devclock_halves_(opened, unit));
   }

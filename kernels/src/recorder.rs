@@ -161,6 +161,10 @@ impl<'a, M: Mode> Recorder<'a, M> {
 
     #[inline(always)]
     fn open(&mut self) {
+        if Self::TOTALS {
+            // Or a buffer that is launched with twice would show both launches' totals as the last's.
+            self.part.clear_if_used();
+        }
         let clocks = if target::DEVICE_WIDE {
             0
         } else {

@@ -6,8 +6,8 @@ pub(super) use cursor::Cursor;
 
 use super::buffer::{Slot, SpanBuffer};
 use crate::wire::{
-    HEADER_CYCLE_BITS, HEADER_LAYOUT, HEADER_STRAY, HEADER_WORDS, LANE_WORDS, MAX_ANCHORS,
-    MAX_CAPACITY, SLOT_WORDS, STRAY, TRAILER_WORDS, lane_stride, layout_check,
+    HEADER_CYCLE_BITS, HEADER_LAYOUT, HEADER_STRAY, HEADER_WORDS, LANE_OPENED, LANE_WORDS,
+    MAX_ANCHORS, MAX_CAPACITY, SLOT_WORDS, STRAY, TRAILER_WORDS, lane_stride, layout_check,
 };
 
 /// The buffer's origin is the lane's first record slot; its header and anchors lie before that.
@@ -110,6 +110,18 @@ impl<'a> Part<'a> {
     #[inline(always)]
     fn place(&self, word: u32) -> i32 {
         word.wrapping_sub(lane_stride(0, self.anchors)) as i32
+    }
+
+    /// Empties the record slots if a recorder has had this lane before.
+    #[inline(always)]
+    pub fn clear_if_used(&mut self) {
+        // SAFETY: as in `set_header`.
+        let used = self.live && unsafe { self.buffer.get(self.place(LANE_OPENED)) } != 0;
+        let mut index: u32 = 0;
+        while used && index < self.capacity {
+            self.set_record(index, (0, 0, 0, 0));
+            index = index.wrapping_add(1);
+        }
     }
 
     /// Writes word `WORD` of the lane's header.

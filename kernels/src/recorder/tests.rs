@@ -146,6 +146,16 @@ fn totals_count_names_that_have_slots_and_drop_the_others() {
 }
 
 #[test]
+fn totals_in_a_buffer_that_is_used_again_start_afresh() {
+    let mut words = buffer(1, 2, 0);
+    for spans in [5, 3] {
+        let (buffer, lane) = (SpanBuffer::new(&mut words), Lane::new(0, true));
+        numbered(&mut Recorder::with_mode(buffer, lane, Totals), spans);
+    }
+    assert_eq!(words[(HEADER_WORDS + LANE_WORDS) as usize], 3);
+}
+
+#[test]
 fn anchors_are_taken_only_when_due_and_a_ring_keeps_the_last() {
     fn taken<M: Mode>(mode: M) -> u32 {
         let lane = lane(mode, 1, 2, |mut recorder| {

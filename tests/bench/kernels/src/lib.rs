@@ -62,7 +62,7 @@ unsafe fn time_steps<const UNROLL: u32>(
         left = tie(left - UNROLL as i32);
     }
     let cycles = get_cycle_counter() - start;
-    if thread.local[0] % 32 == 0 {
+    if thread.local[0].is_multiple_of(32) {
         let warp = thread.global_index() as usize / 32;
         // SAFETY: the caller's promise.
         unsafe { out.add(warp).write(cycles ^ u64::from(x.to_bits()) << 32) };

@@ -48,6 +48,13 @@ fn devclock_open_in(index: u32, writer: bool, mode: u32) {
     if writer {
         devclock_claim();
     }
+    // Or a buffer that is launched with twice would show both launches' totals as the last's.
+    if devclock_lane.mode == DEVCLOCK_MODE_TOTALS && devclock_lane.live
+        && devclock_spans[devclock_lane.start + DEVCLOCK_LANE_OPENED] != 0u {
+        for (var slot = 0u; slot < devclock_lane.capacity; slot++) {
+            devclock_set_slot(devclock_lane.records + slot * DEVCLOCK_SLOT_WORDS, vec4<u32>());
+        }
+    }
     let unit = devclock_compute_unit();
     let anchor = devclock_take_anchor();
     devclock_lane.anchored_at = anchor.xy;

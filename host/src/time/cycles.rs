@@ -5,10 +5,9 @@
 
 use super::Rate;
 
-/// Anchors this far apart were measured to hold the core clock's wander within one step.
-const TRUSTED_GAP_NS: u64 = 20_000_000;
-/// Beyond that the bound grows by 1 ns in this many: 25 ppm, three times the worst seen.
-const WANDER: u64 = 40_000;
+/// The bound grows by 1 ns in this many between anchors. Under load, and for seconds after it, some
+/// of an H200's SMs slow down by fits: the worst seen was 0.18% of the gap, and this is 0.25%.
+const WANDER: u64 = 400;
 /// Anchors give a slope of their own once they are this many times their error apart.
 const LONG_BASELINE: u64 = 1024;
 /// Nearer than this many times their error, anchors can only correct a slope.
@@ -142,7 +141,7 @@ impl Piece {
 /// let anchors = [Anchor::new(0, 0), Anchor::new(555_000, 1_000_000)];
 /// let map = CycleMap::new(&anchors, 32, None)?;
 /// assert_eq!(map.to_ns(111_000), 200_000);
-/// assert_eq!(map.error_ns(111_000), 33);
+/// assert_eq!(map.error_ns(111_000), 33 + 2_500);
 /// # Ok::<(), devclock_host::time::AnchorError>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -277,10 +276,10 @@ impl CycleMap {
 
     /// The most that [`to_ns`](Self::to_ns) is off at `cycles`.
     ///
-    /// The bound is the anchors' error while they are up to 20 ms apart and show a steady core
-    /// clock. It grows by 25 ppm of any further gap, by what a change of rate between neighbouring
-    /// stretches could hide, and with the distance outside the anchors. It cannot cover a change of
-    /// the core clock that leaves no trace in the anchors.
+    /// The bound is the anchors' error, plus 0.25% of the gap between them for the core clock's
+    /// wander. It grows by what a change of rate between neighbouring stretches could hide, and with
+    /// the distance outside the anchors. It cannot cover a larger change of the core clock that leaves
+    /// no trace in the anchors.
     pub fn error_ns(&self, cycles: u64) -> u64 {
         let index = self.index(cycles);
         let (first, last) = (self.pieces[0].start.cycles, self.last.cycles);
@@ -323,7 +322,7 @@ impl CycleMap {
         // A bend that the anchors' own error explains is not a change of the core clock.
         let bend = neighbours.iter().flatten().map(bend).max().unwrap_or(0);
         let hidden = bend.saturating_sub(error.saturating_mul(2)).min(ns);
-        let wander = ns.saturating_sub(TRUSTED_GAP_NS) / WANDER;
+        let wander = ns / WANDER;
         let parts = [error, piece.miss_ns, hidden, wander];
         parts.into_iter().fold(1, u64::saturating_add)
     }

@@ -25,12 +25,16 @@ const BENCHMARKS: &[Benchmark] = &[
     ("cpu-read", cpu_read::run),
     ("ptx-read", ptx_read::run),
     ("recorder", recorder::run),
-    ("matmul", matmul::run),
     ("convert", convert::run),
     ("time", time::run),
     ("link", link::run),
     ("cycles", cycles::run),
     ("known-wait", cycles::known_wait),
+    // These two come last on the GPU, whose core clock takes seconds to settle after them.
+    ("matmul", matmul::run),
+    ("cycles-after-load", || {
+        matmul::run().and_then(|()| cycles::run())
+    }),
     ("decode", decode::run),
     ("report", report::run),
     ("page", report::page),

@@ -48,7 +48,9 @@ fn the_fixture_of_each_version_still_opens() {
         (&*trace.devices[0].name, trace.devices[0].recorder_cost_ps),
         ("GPU", Some(4_000))
     );
-    assert!(trace.devices[0].host_error_ns.unwrap() < 2_000 && trace.epoch_unix_ns.is_some());
+    let device = &trace.devices[0];
+    assert!(device.host_error_ns.unwrap() - device.lane_error_ns.unwrap() < 2_000);
+    assert!(trace.epoch_unix_ns.is_some());
     assert_eq!(problems(&trace), [(ProblemKind::Dropped, 2)]);
 
     let trace = decode(DUMP_V1);

@@ -41,11 +41,23 @@ fn bad_anchors_are_refused() {
 }
 
 #[test]
-fn the_bound_grows_past_twenty_milliseconds_and_outside() {
+fn the_bound_grows_with_the_gap_and_outside() {
     let map = |ms: u64| CycleMap::new(&[at(0, 0), at(ms * 2_000_000, ms * 1_000_000)], 32, None);
-    assert_eq!(map(20).unwrap().error_ns(1_000), 33);
-    assert_eq!(map(100).unwrap().error_ns(1_000), 2_033);
-    assert!(map(1).unwrap().error_ns(20_000_000) > 300);
+    assert_eq!(map(20).unwrap().error_ns(1_000), 50_033);
+    assert_eq!(map(100).unwrap().error_ns(1_000), 250_033);
+    assert!(map(1).unwrap().error_ns(20_000_000) > 25_000);
+}
+
+/// As on a loaded H200: halfway between two anchors, the core clock drops by 0.7%.
+#[test]
+fn the_bound_holds_when_the_core_clock_sags_unseen() {
+    let (middle, end) = (at(20_000_000, 10_000_000), at(39_860_000, 20_000_000));
+    let map = CycleMap::new(&[at(0, 0), end], 32, None).unwrap();
+    let miss = map.to_ns(middle.cycles).abs_diff(middle.ns);
+    assert!(
+        (30_000..=map.error_ns(middle.cycles)).contains(&miss),
+        "{miss}"
+    );
 }
 
 proptest! {

@@ -122,6 +122,69 @@ impl Cuda {
             .ok_or_else(|| foreign("buffer"))
     }
 
+    /// Launches, just after recording the event `before`.
+    ///
+    /// # Safety
+    ///
+    /// As [`Device::launch`].
+    unsafe fn submit(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        args: &[Arg<'_>],
+        before: Option<&Event>,
+    ) -> Result<(), DeviceError> {
+        grid.check(LARGEST_GRID, 1024)?;
+        let function = kernel.handle::<Function>()?;
+        if !function.module.belongs_to(&self.context) {
+            return Err(foreign("kernel"));
+        }
+        let mut used: Vec<Arc<dyn Send + Sync>> = vec![function.clone()];
+        let mut parameters = parameters(args, |buffer| {
+            let memory = self.memory(buffer)?;
+            used.push(memory.clone());
+            Ok(memory.address() as usize)
+        })?;
+        let given: Vec<usize> = parameters.iter().map(Vec::len).collect();
+        if let Some(declared) = function
+            .parameters
+            .as_ref()
+            .filter(|&sizes| *sizes != given)
+        {
+            return Err(DeviceError::Invalid(format!(
+                "{} takes parameters of {declared:?} bytes, and the arguments make {given:?}",
+                kernel.name()
+            )));
+        }
+        let pointers: Vec<*mut c_void> = parameters
+            .iter_mut()
+            .map(|p| p.as_mut_ptr().cast())
+            .collect();
+        let _current = self.context.enter()?;
+        let entry = function
+            .module
+            .get_function(kernel.name())
+            .map_err(failed("find the kernel"))?;
+        let xyz = |[x, y, z]: [u32; 3]| (x, y, z);
+        if let Some(event) = before {
+            // The time until the launch reaches the GPU counts as the kernel's. So this comes after
+            // all checks, and twice, as the first command after a pause is slow to submit.
+            for _ in 0..2 {
+                event
+                    .record(&self.launches)
+                    .map_err(failed("record an event"))?;
+            }
+        }
+        // SAFETY: the caller vouches for the kernel, and `in_flight` keeps its buffers alive.
+        unsafe {
+            self.launches
+                .launch(&entry, xyz(grid.blocks), xyz(grid.threads), 0, &pointers)
+        }
+        .map_err(failed("launch the kernel"))?;
+        self.in_flight.extend(used);
+        Ok(())
+    }
+
     fn finish_copy(&self, status: sys::CUresult) -> Result<(), DeviceError> {
         check(status, "copy a buffer")?;
         self.copies.synchronize().map_err(failed("copy a buffer"))
@@ -215,46 +278,8 @@ impl Device for Cuda {
         grid: Grid,
         args: &[Arg<'_>],
     ) -> Result<(), DeviceError> {
-        grid.check(LARGEST_GRID, 1024)?;
-        let function = kernel.handle::<Function>()?;
-        if !function.module.belongs_to(&self.context) {
-            return Err(foreign("kernel"));
-        }
-        let mut used: Vec<Arc<dyn Send + Sync>> = vec![function.clone()];
-        let mut parameters = parameters(args, |buffer| {
-            let memory = self.memory(buffer)?;
-            used.push(memory.clone());
-            Ok(memory.address() as usize)
-        })?;
-        let given: Vec<usize> = parameters.iter().map(Vec::len).collect();
-        if let Some(declared) = function
-            .parameters
-            .as_ref()
-            .filter(|&sizes| *sizes != given)
-        {
-            return Err(DeviceError::Invalid(format!(
-                "{} takes parameters of {declared:?} bytes, and the arguments make {given:?}",
-                kernel.name()
-            )));
-        }
-        let pointers: Vec<*mut c_void> = parameters
-            .iter_mut()
-            .map(|p| p.as_mut_ptr().cast())
-            .collect();
-        let _current = self.context.enter()?;
-        let entry = function
-            .module
-            .get_function(kernel.name())
-            .map_err(failed("find the kernel"))?;
-        let xyz = |[x, y, z]: [u32; 3]| (x, y, z);
-        // SAFETY: the caller vouches for the kernel, and `in_flight` keeps its buffers alive.
-        unsafe {
-            self.launches
-                .launch(&entry, xyz(grid.blocks), xyz(grid.threads), 0, &pointers)
-        }
-        .map_err(failed("launch the kernel"))?;
-        self.in_flight.extend(used);
-        Ok(())
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(kernel, grid, args, None) }
     }
 
     fn wait(&mut self, limit: Duration) -> Result<(), DeviceError> {
@@ -313,11 +338,8 @@ impl Device for Cuda {
         let _current = self.context.enter()?;
         let event = || Event::new(EventFlags::DEFAULT).map_err(failed("make an event"));
         let (before, after) = (event()?, event()?);
-        before
-            .record(&self.launches)
-            .map_err(failed("record an event"))?;
         // SAFETY: the caller's promise.
-        unsafe { self.launch(kernel, grid, args) }?;
+        unsafe { self.submit(kernel, grid, args, Some(&before)) }?;
         after
             .record(&self.launches)
             .map_err(failed("record an event"))?;

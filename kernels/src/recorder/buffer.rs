@@ -135,6 +135,23 @@ impl<'a> SpanBuffer<'a> {
 pub(super) type Slot = (u32, u32, u32, u32);
 
 impl SpanBuffer<'_> {
+    /// # Safety
+    ///
+    /// As [`get`](Self::get), for four words.
+    #[inline(always)]
+    pub(super) unsafe fn get_slot(&self, at: i32) -> Slot {
+        let word = |i: i32| at.wrapping_add(i);
+        // SAFETY: the caller's promise.
+        unsafe {
+            (
+                self.get(at),
+                self.get(word(1)),
+                self.get(word(2)),
+                self.get(word(3)),
+            )
+        }
+    }
+
     /// Sets a word that any number of threads may set to the same value.
     ///
     /// # Safety
@@ -166,23 +183,6 @@ impl SpanBuffer<'_> {
 
 #[cfg(not(all(target_arch = "nvptx64", not(devclock_level_zero))))]
 impl SpanBuffer<'_> {
-    /// # Safety
-    ///
-    /// As [`get`](Self::get), for four words from a multiple of 4.
-    #[inline(always)]
-    pub(super) unsafe fn get_slot(&self, at: i32) -> Slot {
-        let word = |i: i32| at.wrapping_add(i);
-        // SAFETY: the caller's promise.
-        unsafe {
-            (
-                self.get(at),
-                self.get(word(1)),
-                self.get(word(2)),
-                self.get(word(3)),
-            )
-        }
-    }
-
     /// Writes a slot if it is `wanted`.
     ///
     /// # Safety
@@ -202,27 +202,9 @@ impl SpanBuffer<'_> {
     }
 }
 
-/// The same two on PTX, with the same conditions.
 #[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
 impl SpanBuffer<'_> {
-    /// One load, which the compiler cannot split and leave part of for later.
-    #[inline(always)]
-    pub(super) unsafe fn get_slot(&self, at: i32) -> Slot {
-        let mut slot = (0, 0, 0, 0);
-        // SAFETY: the caller's promise, and `len` vouched for the alignment.
-        unsafe {
-            core::arch::asm!(
-                "{{ .reg .u64 at; cvta.to.global.u64 at, {};",
-                "ld.global.v4.u32 {{{}, {}, {}, {}}}, [at]; }}",
-                in(reg64) self.origin.offset(at as isize),
-                out(reg32) slot.0, out(reg32) slot.1, out(reg32) slot.2, out(reg32) slot.3,
-                options(nostack),
-            );
-        }
-        slot
-    }
-
-    /// The store is predicated, because ptxas overlaps no instructions across a
+    /// The same on PTX. The store is predicated, because ptxas overlaps no instructions across a
     /// branch. It takes two halves, so that clock reads land straight in its registers.
     #[inline(always)]
     pub(super) unsafe fn set_slot(&mut self, at: i32, wanted: bool, slot: Slot) {

@@ -20,6 +20,7 @@ use core::ops::{Deref, DerefMut};
 use buffer::Slot;
 pub use buffer::SpanBuffer;
 pub use lane::Lane;
+use mode::Settings;
 pub use mode::{Eager, EagerKeepLast, KeepFirst, KeepLast, Mode, Off, Totals};
 use part::{Cursor, Part};
 use record::Record;
@@ -50,7 +51,7 @@ use crate::wire::{self, COUNT_LIMIT, KIND_MARK, KIND_OPEN, KIND_SPAN};
 /// # kernel(SpanBuffer::new(&mut []), Lane::new(0, true));
 /// ```
 #[derive(Debug)]
-pub struct Recorder<'a, M: Mode = KeepFirst> {
+pub struct Recorder<'a, M: Settings = KeepFirst> {
     part: Part<'a>,
     lane: u32,
     /// Counts and places the records in [`KeepFirst`], where the target has a cursor.
@@ -112,7 +113,7 @@ where
     }
 }
 
-impl<'a, M: Mode> Recorder<'a, M> {
+impl<'a, M: Settings> Recorder<'a, M> {
     const RING: bool = M::BITS & wire::MODE_KEEP_LAST != 0;
     const EAGER: bool = M::BITS & wire::MODE_EAGER != 0;
     const TOTALS: bool = M::BITS & wire::MODE_TOTALS != 0;
@@ -127,7 +128,10 @@ impl<'a, M: Mode> Recorder<'a, M> {
     /// let mut recorder = Recorder::with_mode(spans, lane, KeepLast);
     /// ```
     #[inline(always)]
-    pub fn with_mode(buffer: SpanBuffer<'a>, lane: Lane, _mode: M) -> Self {
+    pub fn with_mode(buffer: SpanBuffer<'a>, lane: Lane, _mode: M) -> Self
+    where
+        M: Mode,
+    {
         let mut part = Part::dead(buffer);
         let index = if M::ON { lane.index() } else { 0 };
         if M::ON {
@@ -372,7 +376,7 @@ impl<'a, M: Mode> Recorder<'a, M> {
     }
 }
 
-impl<M: Mode> Drop for Recorder<'_, M> {
+impl<M: Settings> Drop for Recorder<'_, M> {
     #[inline(always)]
     fn drop(&mut self) {
         if !M::ON {
@@ -406,12 +410,12 @@ impl<M: Mode> Drop for Recorder<'_, M> {
 /// A span that ends when it is dropped. See [`Recorder::scope`].
 #[derive(Debug)]
 #[must_use = "the span ends when this is dropped"]
-pub struct Scope<'r, 'a, M: Mode = KeepFirst> {
+pub struct Scope<'r, 'a, M: Settings = KeepFirst> {
     recorder: &'r mut Recorder<'a, M>,
     span: OpenSpan,
 }
 
-impl<'a, M: Mode> Deref for Scope<'_, 'a, M> {
+impl<'a, M: Settings> Deref for Scope<'_, 'a, M> {
     type Target = Recorder<'a, M>;
 
     #[inline(always)]
@@ -420,14 +424,14 @@ impl<'a, M: Mode> Deref for Scope<'_, 'a, M> {
     }
 }
 
-impl<M: Mode> DerefMut for Scope<'_, '_, M> {
+impl<M: Settings> DerefMut for Scope<'_, '_, M> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Self::Target {
         self.recorder
     }
 }
 
-impl<M: Mode> Drop for Scope<'_, '_, M> {
+impl<M: Settings> Drop for Scope<'_, '_, M> {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the span is plain data, and this is its last use. Reading it whole, not by field,

@@ -3,15 +3,19 @@
 use crate::clock::{HasClock, ThisTarget};
 use crate::wire::{MODE_EAGER, MODE_KEEP_LAST, MODE_TOTALS};
 
+pub(super) use sealed::Settings;
+
 mod sealed {
-    pub trait Sealed {
+    /// What a mode is made of. Unlike `Mode`, it holds on a target with no clock too, where the
+    /// recorder's type must still exist.
+    pub trait Settings {
         const BITS: u32;
         const ON: bool = !cfg!(feature = "spans-off");
     }
 }
 
 /// How a [`Recorder`](super::Recorder) records. Each lane notes its mode, so the host need not know.
-pub trait Mode: sealed::Sealed {}
+pub trait Mode: Settings {}
 
 macro_rules! modes {
     ($($(#[$doc:meta])+ $mode:ident = $bits:expr;)+) => {$(
@@ -19,7 +23,7 @@ macro_rules! modes {
         #[derive(Clone, Copy, Debug)]
         pub struct $mode;
 
-        impl sealed::Sealed for $mode {
+        impl Settings for $mode {
             const BITS: u32 = $bits;
         }
 
@@ -47,7 +51,7 @@ modes! {
 #[derive(Clone, Copy, Debug)]
 pub struct Off;
 
-impl sealed::Sealed for Off {
+impl Settings for Off {
     const BITS: u32 = 0;
     const ON: bool = false;
 }

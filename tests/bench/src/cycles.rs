@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use devclock_host::backend::{Arg, Device, Grid};
+use devclock_host::backend::{Arg, Grid};
 use devclock_host::capture::{Layout, Session};
 use devclock_host::time::{Anchor, ClockModel, CycleMap};
 use devclock_host::{probe, samples};
@@ -11,23 +11,22 @@ use devclock_samples::spans::names;
 
 use crate::support::{at_most, median, on_gpus};
 
-/// Each block reads both clocks this often, over about a quarter of a second on an H100.
+/// Each block reads both clocks this often, over about a quarter of a second on an H200.
 const PAIRS: u32 = 4_000;
 const ROUNDS: u32 = 2_000;
 const WAITS: usize = 21;
 
-fn device_clock(device: &mut dyn Device) -> anyhow::Result<ClockModel> {
-    probe::quick(device)?
-        .device
-        .context("the device has no shared clock")
+fn device_clock(clocks: &probe::Clocks) -> anyhow::Result<ClockModel> {
+    clocks.device.context("the device has no shared clock")
 }
 
 /// Anchors some readings of each unit, and converts the cycles of all the others.
 pub fn run() -> anyhow::Result<()> {
     on_gpus(|device| {
-        let clock = device_clock(device)?;
+        let clocks = probe::quick(device)?;
+        let clock = device_clock(&clocks)?;
         // What the decoder allows an anchor: a step, and the cycles between its two reads.
-        let spread = probe::quick(device)?
+        let spread = clocks
             .subgroup
             .rate
             .to_ns(devclock::wire::ANCHOR_SPREAD.into())?;
@@ -104,7 +103,7 @@ fn every(series: &[Anchor], gap_ns: u64) -> Vec<Anchor> {
 /// A span around a loop that waits for the device clock, against that loop's own readings.
 pub fn known_wait() -> anyhow::Result<()> {
     on_gpus(|device| {
-        let rate = device_clock(device)?.rate;
+        let rate = device_clock(&probe::quick(device)?)?.rate;
         let kernel = device.load(&samples::module(), "spans_wait")?;
         for wait_ns in [1_000, 10_000, 1_000_000, 50_000_000] {
             let ticks = rate.to_ticks(wait_ns)? as u32;

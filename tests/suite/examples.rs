@@ -1,4 +1,4 @@
-//! The Rust and WGSL programs of docs/examples, and the guide that quotes them.
+//! The Rust and WGSL programs of examples, and the guide that quotes them.
 
 use std::fs;
 use std::process::Command;
@@ -34,10 +34,10 @@ macro_rules! examples {
 }
 
 examples! {
-    with_cust: Cuda if "cuda" = "../../docs/examples/cuda/cust.rs",
-    with_cudarc: Cuda if "cuda" = "../../docs/examples/cuda/cudarc.rs",
-    with_rust_gpu: Vulkan if "vulkan" = "../../docs/examples/wgpu/rust_gpu.rs",
-    with_wgsl: Vulkan if "vulkan" = "../../docs/examples/wgpu/wgsl.rs",
+    with_cust: Cuda if "cuda" = "../../examples/cuda/cust.rs",
+    with_cudarc: Cuda if "cuda" = "../../examples/cuda/cudarc.rs",
+    with_rust_gpu: Vulkan if "vulkan" = "../../examples/wgpu/rust_gpu.rs",
+    with_wgsl: Vulkan if "vulkan" = "../../examples/wgpu/wgsl.rs",
 }
 
 /// Runs the test `name` again as its program, in a process and a folder of its own.
@@ -81,7 +81,7 @@ fn run_example(name: &str, backend: Backend) {
 
 #[test]
 fn a_rust_gpu_shader_reads_all_64_bits() {
-    let shader = include_bytes!("../../docs/examples/wgpu/shader/artifacts/collatz.vulkan.spv");
+    let shader = include_bytes!("../../examples/wgpu/shader/artifacts/collatz.vulkan.spv");
     on_every_device(|device| {
         if device.info().id.backend != Backend::Vulkan {
             return;
@@ -104,17 +104,17 @@ fn a_rust_gpu_shader_reads_all_64_bits() {
 /// devclock.
 #[test]
 fn the_guide_adds_at_most_ten_lines_to_each_file_and_they_are_the_examples_own() {
-    let checkout = ["docs", "../docs"].map(std::path::Path::new);
-    let Some(docs) = checkout.iter().find(|path| path.is_dir()) else {
+    let checkout = [".", ".."].map(std::path::Path::new);
+    let Some(root) = checkout.iter().find(|path| path.join("docs").is_dir()) else {
         return skipped("the guide", "run the suite in the checkout");
     };
-    let guide = fs::read_to_string(docs.join("your-kernel.md")).unwrap();
+    let guide = fs::read_to_string(root.join("docs/your-kernel.md")).unwrap();
     let blocks: Vec<&str> = guide.split("```diff\n+++ ").skip(1).collect();
     assert_eq!(blocks.len(), 7);
     for block in blocks {
         let mut lines = block.lines().take_while(|line| *line != "```");
         let path = lines.next().unwrap();
-        let file = fs::read_to_string(docs.join(path)).unwrap();
+        let file = fs::read_to_string(root.join(path)).unwrap();
         let marked = |sign| {
             lines
                 .clone()

@@ -1,4 +1,4 @@
-//! kernels/include/devclock.glsl, through the shader in docs/examples/glsl.
+//! kernels/include/devclock.glsl, through the shader in examples/glsl.
 
 use std::fs;
 use std::process::Command;
@@ -11,9 +11,9 @@ use crate::conformance::{at_least, check_ticks_follow_the_work};
 use crate::support::{on_every_device, required, skipped};
 
 const INCLUDE: &str = include_str!("../../kernels/include/devclock.glsl");
-const SHADER: &str = include_str!("../../docs/examples/glsl/time_work.comp");
+const SHADER: &str = include_str!("../../examples/glsl/time_work.comp");
 /// Committed for machines without glslang.
-const BUILT: &[u8] = include_bytes!("../../docs/examples/glsl/time_work.spv");
+const BUILT: &[u8] = include_bytes!("../../examples/glsl/time_work.spv");
 
 /// Both clocks move with the work, and the device's time lies within the host's.
 fn check_on_every_device(spirv: &[u8]) {

@@ -1,10 +1,10 @@
-//! The README's code is the code of docs/examples/first, and it runs.
+//! The README's code is the code of examples/first, and it runs.
 
 use std::time::Instant;
 
 use crate::vulkan::adapters;
 
-#[path = "../../docs/examples/first/host.rs"]
+#[path = "../../examples/first/host.rs"]
 mod host;
 
 #[test]
@@ -23,8 +23,8 @@ fn the_first_example_gives_a_time_inside_the_hosts() {
 fn the_readme_shows_that_example() {
     let unindented = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let sources = [
-        include_str!("../../docs/examples/first/src/lib.rs"),
-        include_str!("../../docs/examples/first/host.rs"),
+        include_str!("../../examples/first/src/lib.rs"),
+        include_str!("../../examples/first/host.rs"),
     ];
     let blocks = include_str!("../../README.md").split("```rust").skip(1);
     let blocks: Vec<&str> = blocks

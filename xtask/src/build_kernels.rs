@@ -7,18 +7,18 @@ use devclock_build::{Builder, Target};
 const CRATES: &[(&str, &str, &[Target])] = &[
     ("kernels/samples", "host/artifacts", &[]),
     (
-        "docs/examples/first",
-        "docs/examples/first",
+        "examples/first",
+        "examples/first",
         &[Target::Vulkan],
     ),
     (
-        "docs/examples/cuda/kernel",
-        "docs/examples/cuda/kernel/artifacts",
+        "examples/cuda/kernel",
+        "examples/cuda/kernel/artifacts",
         &[Target::Ptx],
     ),
     (
-        "docs/examples/wgpu/shader",
-        "docs/examples/wgpu/shader/artifacts",
+        "examples/wgpu/shader",
+        "examples/wgpu/shader/artifacts",
         &[Target::Vulkan],
     ),
     (

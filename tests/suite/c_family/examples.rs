@@ -1,4 +1,4 @@
-//! The programs in docs/examples, from their sources to `devclock report`.
+//! The programs in examples, from their sources to `devclock report`.
 
 use std::fs;
 
@@ -110,7 +110,7 @@ fn opencl_c() {
     let Some(shop) = Workshop::with(&["cc", "opencl"]) else {
         return;
     };
-    let folder = shop.source("docs/examples/opencl");
+    let folder = shop.source("examples/opencl");
     run(&mut shop.compile_opencl_host(&folder.join("main.c")));
     run(shop
         .on_intel_cpu()
@@ -125,7 +125,7 @@ fn sycl() {
     let Some(shop) = Workshop::with(&["sycl", "opencl"]) else {
         return;
     };
-    run(&mut shop.compile_sycl(&shop.source("docs/examples/sycl/main.cpp")));
+    run(&mut shop.compile_sycl(&shop.source("examples/sycl/main.cpp")));
     run(shop.on_intel_cpu().arg(INTEL_CPU_HZ));
     check_dump(&shop, false);
 }

@@ -248,7 +248,7 @@ fn sycl_reads_globaltimer_on_nvidia_and_refuses_amd() {
         return;
     };
     let compile = |target: &str| {
-        let mut command = shop.compile_sycl(&shop.source("docs/examples/sycl/main.cpp"));
+        let mut command = shop.compile_sycl(&shop.source("examples/sycl/main.cpp"));
         command.args([
             "-fsycl-device-only",
             "-nogpulib",

@@ -139,7 +139,7 @@ impl Workshop {
     pub fn cmake(&self, example: &str) {
         let mut configure = self.command("cmake");
         configure.args(["-B", "build", "-DCMAKE_BUILD_TYPE=Release", "-S"]);
-        run(configure.arg(self.source("docs/examples").join(example)));
+        run(configure.arg(self.source("examples").join(example)));
         run(self.command("cmake").args(["--build", "build"]));
     }
 }

@@ -1,6 +1,6 @@
 /* Records spans in an OpenCL C kernel, and writes a dump for `devclock report`. In this folder:
  *
- *     cc -I../../../kernels/include main.c -lOpenCL -o tiles
+ *     cc -I../../kernels/include main.c -lOpenCL -o tiles
  *     ./tiles tiles.dump [HZ]    HZ is the rate of the kernel's clock: 1000000000 on Intel's CPU runtime
  */
 #define CL_TARGET_OPENCL_VERSION 300
@@ -25,7 +25,7 @@ static cl_kernel build(cl_context context, cl_device_id device) {
   cl_bitfield scopes = 0;
   clGetDeviceInfo(device, KERNEL_CLOCK_CAPABILITIES, sizeof scopes, &scopes, NULL);
   char options[100];
-  snprintf(options, sizeof options, "-cl-std=CL3.0 -I. -I../../../kernels/include %s",
+  snprintf(options, sizeof options, "-cl-std=CL3.0 -I. -I../../kernels/include %s",
            scopes & CLOCK_SCOPE_DEVICE ? "-DDEVCLOCK_DEVICE_SCOPE" : "");
 
   const char *source = "#include \"tiles.cl\"";

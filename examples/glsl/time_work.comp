@@ -1,6 +1,6 @@
 // Reads both clocks around some work. To build it:
 //
-//     glslangValidator -V -g -I../../../kernels/include time_work.comp -o time_work.spv
+//     glslangValidator -V -g -I../../kernels/include time_work.comp -o time_work.spv
 #version 450
 #extension GL_GOOGLE_include_directive : require
 #include "devclock.glsl"

@@ -1,6 +1,6 @@
 // Records spans in a SYCL kernel, and writes tiles.dump for `devclock report`.
 //
-//     icpx -fsycl -I../../../kernels/include main.cpp -o tiles
+//     icpx -fsycl -I../../kernels/include main.cpp -o tiles
 //     ./tiles [HZ]    HZ is the rate of the kernel's clock: 1000000000 on Intel's CPU runtime
 #include <devclock.h>
 

@@ -4,7 +4,7 @@ project(tiles LANGUAGES CXX CUDA)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
 
-find_package(devclock REQUIRED PATHS ${PROJECT_SOURCE_DIR}/../../../kernels/include)
+find_package(devclock REQUIRED PATHS ${PROJECT_SOURCE_DIR}/../../kernels/include)
 add_executable(tiles main.cu)
 target_link_libraries(tiles PRIVATE devclock::devclock)
 

@@ -24,6 +24,7 @@
 pub mod atomic;
 pub mod backend;
 pub mod capture;
+mod format;
 pub mod probe;
 pub mod report;
 pub mod samples;

@@ -6,11 +6,7 @@ use devclock_build::{Builder, Target};
 /// Each kernel crate, where its modules go, and its targets if it is not written for all.
 const CRATES: &[(&str, &str, &[Target])] = &[
     ("kernels/samples", "host/artifacts", &[]),
-    (
-        "examples/first",
-        "examples/first",
-        &[Target::Vulkan],
-    ),
+    ("examples/first", "examples/first", &[Target::Vulkan]),
     (
         "examples/cuda/kernel",
         "examples/cuda/kernel/artifacts",

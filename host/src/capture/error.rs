@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::backend::DeviceError;
+use crate::format::FormatError;
 use crate::probe::ProbeError;
 
 /// A failure that leaves nothing to decode. Partial damage is a [`Problem`](super::Problem) instead.
@@ -51,17 +52,25 @@ pub enum CaptureError {
     Probe(#[from] ProbeError),
 }
 
-/// Refuses a `value` outside `least..=most`.
-pub(super) fn check_range(
-    what: &str,
-    value: u64,
-    least: u64,
-    most: u64,
-) -> Result<(), CaptureError> {
-    if (least..=most).contains(&value) {
-        return Ok(());
+impl From<FormatError> for CaptureError {
+    fn from(error: FormatError) -> Self {
+        match error {
+            FormatError::Empty | FormatError::Foreign => Self::Foreign(error.to_string()),
+            FormatError::Newer {
+                format,
+                found,
+                known,
+            } => Self::Newer {
+                format,
+                found,
+                known,
+            },
+            FormatError::Dump { .. } | FormatError::ClockKind { .. } => {
+                Self::Damaged(error.to_string())
+            }
+            FormatError::OutOfRange { .. } | FormatError::TooLarge { .. } => {
+                Self::Invalid(error.to_string())
+            }
+        }
     }
-    Err(CaptureError::Invalid(format!(
-        "{what} must be from {least} to {most}, not {value}"
-    )))
 }

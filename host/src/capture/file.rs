@@ -1,35 +1,21 @@
-//! The capture file: checksummed chunks. docs/formats.md is its specification.
+//! Opens and saves captures.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::problem::counted;
 use super::store::Contents;
 use super::{Capture, CaptureError, Problem, ProblemKind, dump, pages};
 use crate::atomic::replace;
+use crate::format::file::{
+    Chunk, Format, HOST_SPANS, LANES, TABLES, TELLING_BYTES, Writer, scan, whole_words,
+};
+use crate::format::tables::Tables;
 
-const MAGIC: &[u8; 8] = b"DCLKCAPT";
-const VERSION: u32 = 1;
-const FILE_WORDS: usize = 4;
 const LARGEST_FILE: u64 = 64 << 30;
-
-const MARK: u32 = u32::from_le_bytes(*b"DCCK");
-const CHUNK_WORDS: usize = 6;
-const TABLES: u32 = 1;
-const HOST_SPANS: u32 = 2;
-const LANES: u32 = 3;
 const HOST_SPANS_IN_CHUNK: usize = 512;
-
-#[derive(Serialize, Deserialize)]
-struct Tables<C> {
-    chunks: u64,
-    slots: u64,
-    contents: C,
-}
 
 impl Capture {
     /// Reads a capture file or a raw dump. What is cut or damaged is left out, and becomes a
@@ -49,14 +35,13 @@ impl Capture {
         let mut file = File::open(path).map_err(failed)?;
         let size = file.metadata().map_err(failed)?.len();
         let mut start = Vec::new();
-        let first_chunk = 4 * (FILE_WORDS + CHUNK_WORDS) as u64;
         (&mut file)
-            .take(first_chunk)
+            .take(TELLING_BYTES as u64)
             .read_to_end(&mut start)
             .map_err(failed)?;
         let format = Format::of(&start)?;
         let words = read_words(start.chain(file), size).map_err(failed)?;
-        format.load(words)
+        load(format, words)
     }
 
     /// As [`open`](Self::open), from memory.
@@ -65,7 +50,7 @@ impl Capture {
     ///
     /// As [`open`](Self::open).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, CaptureError> {
-        Format::of(bytes)?.load(whole_words(bytes))
+        load(Format::of(bytes)?, whole_words(bytes))
     }
 
     /// Writes a capture file. It takes the place of one that is there only once it is whole.
@@ -92,46 +77,22 @@ impl Capture {
     /// `out` fails.
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
         let host_spans = self.host_spans.chunks(HOST_SPANS_IN_CHUNK);
-        let tables = json(&Tables {
+        let tables = Tables {
             chunks: (2 + host_spans.len() + self.blocks.len()) as u64,
             slots: self.slots,
-            contents: &self.contents,
-        })?;
-        out.write_all(MAGIC)?;
-        out.write_all(bytemuck::cast_slice(&[VERSION, !VERSION]))?;
-        let mut number = 0;
-        let mut chunk = |kind: u32, payload: &[u8]| {
-            let words = u32::try_from(payload.len() / 4).map_err(io::Error::other)?;
-            let mut header = [MARK, kind, number, words, crc32fast::hash(payload), 0];
-            header[5] = checksum(&header[..5]);
-            number += 1;
-            out.write_all(bytemuck::cast_slice(&header))?;
-            out.write_all(payload)
+            contents: (&self.contents).into(),
         };
-        chunk(TABLES, &tables)?;
+        let mut file = Writer::new(&mut out)?;
+        file.json_chunk(TABLES, &tables)?;
         for spans in host_spans {
-            chunk(HOST_SPANS, &json(&spans)?)?;
+            file.json_chunk(HOST_SPANS, &spans)?;
         }
         for at in &self.blocks {
-            chunk(LANES, bytemuck::cast_slice(&self.words[at.clone()]))?;
+            file.chunk(LANES, bytemuck::cast_slice(&self.words[at.clone()]))?;
         }
-        chunk(TABLES, &tables)?;
+        file.json_chunk(TABLES, &tables)?;
         out.flush()
     }
-}
-
-fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut text = serde_json::to_vec(value)?;
-    text.resize(text.len().next_multiple_of(4), b' ');
-    Ok(text)
-}
-
-fn checksum(words: &[u32]) -> u32 {
-    crc32fast::hash(bytemuck::cast_slice(words))
-}
-
-fn whole_words(bytes: &[u8]) -> Vec<u32> {
-    bytemuck::pod_collect_to_vec(&bytes[..bytes.len() / 4 * 4])
 }
 
 /// Reads to the end. `size` is zero for a pipe.
@@ -167,107 +128,33 @@ fn read_words(mut input: impl Read, size: u64) -> io::Result<Vec<u32>> {
     Ok(words)
 }
 
-enum Format {
-    Capture { header_damaged: bool },
-    Dump,
-}
-
-impl Format {
-    /// Tells the format from a file's first bytes, so that a foreign file is never read whole.
-    fn of(bytes: &[u8]) -> Result<Self, CaptureError> {
-        if bytes.starts_with(dump::MAGIC) {
-            return Ok(Self::Dump);
-        }
-        let words = whole_words(&bytes[..bytes.len().min(4 * (FILE_WORDS + CHUNK_WORDS))]);
-        let named = bytes.starts_with(MAGIC);
-        let version = match words[..] {
-            [_, _, version, check, ..] if version == !check => Some(version),
-            _ => None,
-        };
-        match version {
-            Some(found) if named && found > VERSION => Err(CaptureError::Newer {
-                format: "capture",
-                found,
-                known: VERSION,
-            }),
-            _ if named || chunk_header(words.get(FILE_WORDS..).unwrap_or_default()).is_some() => {
-                Ok(Self::Capture {
-                    header_damaged: !named || version != Some(VERSION),
-                })
-            }
-            _ if bytes.is_empty() => Err(CaptureError::Foreign("the file is empty".into())),
-            _ => Err(CaptureError::Foreign(
-                "the file is not a devclock capture or raw dump".into(),
-            )),
-        }
-    }
-
-    fn load(self, words: Vec<u32>) -> Result<Capture, CaptureError> {
-        match self {
-            Self::Capture { header_damaged } => load(words, header_damaged),
-            Self::Dump => dump::load(&words),
-        }
+fn load(format: Format, words: Vec<u32>) -> Result<Capture, CaptureError> {
+    match format {
+        Format::Capture { header_damaged } => load_chunks(words, header_damaged),
+        Format::Dump => dump::load(&words),
     }
 }
 
-fn chunk_header(words: &[u32]) -> Option<&[u32; CHUNK_WORDS]> {
-    let header = words.first_chunk::<CHUNK_WORDS>()?;
-    (header[0] == MARK && header[5] == checksum(&header[..5])).then_some(header)
-}
-
-struct Chunk {
-    kind: u32,
-    number: u32,
-    payload: Range<usize>,
-}
-
-/// The sound chunks, and the word at which the first that is not one starts.
-fn scan(words: &[u32]) -> (Vec<Chunk>, Option<usize>) {
-    let (mut chunks, mut damage) = (Vec::new(), None);
-    let (mut at, mut least_number) = (FILE_WORDS, 0);
-    while at < words.len() {
-        let Some(&[_, kind, number, length, sum, _]) = chunk_header(&words[at..]) else {
-            damage.get_or_insert(at);
-            at += 1;
-            continue;
-        };
-        let payload = at + CHUNK_WORDS..(at + CHUNK_WORDS).saturating_add(length as usize);
-        let sound = words
-            .get(payload.clone())
-            .is_some_and(|payload| checksum(payload) == sum);
-        // A number that does not rise is a copy, or another file's chunk.
-        let expected = u64::from(number) >= least_number;
-        if !sound || !expected || u64::from(number) > least_number {
-            damage.get_or_insert(at);
-        }
-        at = payload.end;
-        if sound && expected {
-            least_number = u64::from(number) + 1;
-            chunks.push(Chunk {
-                kind,
-                number,
-                payload,
-            });
-        }
-    }
-    (chunks, damage)
-}
-
-fn load(words: Vec<u32>, header_damaged: bool) -> Result<Capture, CaptureError> {
+fn load_chunks(words: Vec<u32>, header_damaged: bool) -> Result<Capture, CaptureError> {
     let (mut chunks, damage) = scan(&words);
     let mut copies = chunks.iter().filter(|chunk| chunk.kind == TABLES);
     let tables = copies.find_map(|chunk| {
         let text = bytemuck::cast_slice(&words[chunk.payload.clone()]);
-        serde_json::from_slice::<Tables<Contents>>(text).ok()
+        let tables: Tables = serde_json::from_slice(text).ok()?;
+        Some((
+            tables.chunks,
+            tables.slots,
+            Contents::try_from(tables.contents).ok()?,
+        ))
     });
-    let tables = tables.ok_or(CaptureError::Damaged(
+    let (all_chunks, all_slots, contents) = tables.ok_or(CaptureError::Damaged(
         "the capture is cut or damaged, and its names and calibration are lost; record it again"
             .into(),
     ))?;
     // Any further chunks are another capture's, and these tables do not describe them.
-    chunks.retain(|chunk| u64::from(chunk.number) < tables.chunks);
+    chunks.retain(|chunk| u64::from(chunk.number) < all_chunks);
     let end = chunks.last().map_or(0, |chunk| chunk.payload.end);
-    let mut capture = Capture::with_contents(tables.contents)?;
+    let mut capture = Capture::with_contents(contents)?;
     capture.words = words;
     let mut sound = 0;
     for Chunk { kind, payload, .. } in chunks {
@@ -278,14 +165,14 @@ fn load(words: Vec<u32>, header_damaged: bool) -> Result<Capture, CaptureError> 
         });
     }
     let damage = if header_damaged { Some(0) } else { damage };
-    if damage.is_some_and(|at| at < end) || sound != tables.chunks {
-        let lost = tables.slots.saturating_sub(capture.slots);
+    if damage.is_some_and(|at| at < end) || sound != all_chunks {
+        let lost = all_slots.saturating_sub(capture.slots);
         let message = format!(
             "the file is cut or damaged from byte {}: {} of {} and {lost} of {} are lost",
             4 * damage.unwrap_or(capture.words.len()),
-            tables.chunks.saturating_sub(sound),
-            counted(tables.chunks, "chunk"),
-            counted(tables.slots, "record"),
+            all_chunks.saturating_sub(sound),
+            counted(all_chunks, "chunk"),
+            counted(all_slots, "record"),
         );
         let problem = Problem::new(ProblemKind::FileDamaged, lost, message);
         capture.contents.losses.push(problem);

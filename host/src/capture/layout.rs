@@ -2,14 +2,13 @@
 
 use devclock::wire;
 
-use super::error::{CaptureError, check_range};
+use super::CaptureError;
+use crate::format::{Shape, check_range};
 
 /// By default all lanes together get about this many anchor slots: 1 MiB.
 const ANCHOR_BUDGET: u32 = 1 << 16;
 /// By default a lane gets no more anchor slots than this: four seconds' worth.
 const MOST_DEFAULT_ANCHORS: u32 = 256;
-/// The narrowest counter that a capture takes.
-pub(super) const LEAST_BITS: u32 = 8;
 
 /// The shape of a span buffer: how many lanes, and how much room each has.
 ///
@@ -23,10 +22,7 @@ pub(super) const LEAST_BITS: u32 = 8;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
-    pub(super) lanes: u32,
-    pub(super) capacity: u32,
-    pub(super) anchors: u32,
-    pub(super) cycle_bits: u32,
+    pub(super) shape: Shape,
 }
 
 impl Layout {
@@ -37,7 +33,8 @@ impl Layout {
     /// There are no lanes or over 2^24, the capacity is over 2^26, or the buffer is over 16 GiB.
     pub fn new(lanes: u32, capacity: u32) -> Result<Self, CaptureError> {
         let anchors = (ANCHOR_BUDGET / lanes.max(1)).clamp(1, MOST_DEFAULT_ANCHORS);
-        Self::checked(lanes, capacity, anchors, 64)
+        let shape = Shape::new(lanes, capacity, anchors, 64)?;
+        Ok(Self { shape })
     }
 
     /// `lanes` writers in totals mode, for a kernel with `names` names.
@@ -62,7 +59,9 @@ impl Layout {
     ///
     /// `anchors` is over 65,536, or the buffer is over 16 GiB.
     pub fn with_anchors(self, anchors: u32) -> Result<Self, CaptureError> {
-        Self::checked(self.lanes, self.capacity, anchors, self.cycle_bits)
+        let old = self.shape;
+        let shape = Shape::new(old.lanes, old.capacity, anchors, old.cycle_bits)?;
+        Ok(Self { shape })
     }
 
     /// Tells the kernel that its cycle counter has only `bits` bits, which totals need to know. A
@@ -72,65 +71,20 @@ impl Layout {
     ///
     /// `bits` is not from 8 to 64.
     pub fn with_cycle_bits(self, bits: u32) -> Result<Self, CaptureError> {
-        Self::checked(self.lanes, self.capacity, self.anchors, bits)
-    }
-
-    pub(super) fn checked(
-        lanes: u32,
-        capacity: u32,
-        anchors: u32,
-        cycle_bits: u32,
-    ) -> Result<Self, CaptureError> {
-        check_range(
-            "the number of lanes",
-            lanes.into(),
-            1,
-            wire::MAX_LANES.into(),
-        )?;
-        check_range(
-            "a lane's capacity",
-            capacity.into(),
-            0,
-            wire::MAX_CAPACITY.into(),
-        )?;
-        check_range(
-            "a lane's anchors",
-            anchors.into(),
-            0,
-            wire::MAX_ANCHORS.into(),
-        )?;
-        check_range(
-            "a counter's width",
-            cycle_bits.into(),
-            LEAST_BITS.into(),
-            64,
-        )?;
-        let words = u64::from(lanes) * u64::from(wire::lane_stride(capacity, anchors))
-            + u64::from(wire::HEADER_WORDS + wire::TRAILER_WORDS);
-        if words > u64::from(u32::MAX).min(isize::MAX as u64 / 4) {
-            return Err(CaptureError::Invalid(format!(
-                "{lanes} lanes of {capacity} spans need {} GiB and a span buffer must be under 16; \
-                 use fewer lanes, a smaller capacity, or totals mode",
-                (words * 4).div_ceil(1 << 30)
-            )));
-        }
-        Ok(Self {
-            lanes,
-            capacity,
-            anchors,
-            cycle_bits,
-        })
+        let old = self.shape;
+        let shape = Shape::new(old.lanes, old.capacity, old.anchors, bits)?;
+        Ok(Self { shape })
     }
 
     /// The buffer's length in 32-bit words.
     pub fn word_count(&self) -> usize {
-        self.lane_start(self.lanes) + wire::TRAILER_WORDS as usize
+        self.shape.word_count()
     }
 
     /// A fresh buffer. The kernel needs it at a 16-byte boundary, as device allocations are.
     pub fn words(&self) -> Vec<u32> {
         let mut words = vec![0; self.word_count()];
-        self.frame().for_each(|(at, word)| words[at] = word);
+        self.shape.frame().for_each(|(at, word)| words[at] = word);
         words
     }
 
@@ -142,7 +96,7 @@ impl Layout {
                 self.word_count() >> 18
             ))
         })?;
-        self.frame().for_each(|(at, word)| words[at] = word);
+        self.shape.frame().for_each(|(at, word)| words[at] = word);
         Ok(words)
     }
 
@@ -154,7 +108,7 @@ impl Layout {
     pub fn init(&self, words: &mut [u32]) -> Result<(), CaptureError> {
         self.check_length(words)?;
         words.fill(0);
-        self.frame().for_each(|(at, word)| words[at] = word);
+        self.shape.frame().for_each(|(at, word)| words[at] = word);
         Ok(())
     }
 
@@ -168,33 +122,6 @@ impl Layout {
             words.len(),
             self.word_count()
         )))
-    }
-
-    /// The place and value of each word of the header, then of the trailer.
-    pub(super) fn frame(&self) -> impl Iterator<Item = (usize, u32)> {
-        let mut header = [wire::GUARD; wire::HEADER_WORDS as usize];
-        header[wire::HEADER_MAGIC as usize] = wire::MAGIC;
-        header[wire::HEADER_VERSION as usize] = wire::VERSION;
-        header[wire::HEADER_STRAY as usize] = 0;
-        header[wire::HEADER_CYCLE_BITS as usize] = self.cycle_bits;
-        let check = wire::layout_check(self.lanes, self.capacity, self.anchors);
-        let shape = [self.lanes, self.capacity, self.anchors, check];
-        header[wire::HEADER_LAYOUT as usize..][..4].copy_from_slice(&shape);
-        let trailer = (self.lane_start(self.lanes)..self.word_count()).map(|at| (at, wire::GUARD));
-        header.into_iter().enumerate().chain(trailer)
-    }
-
-    pub(super) fn stride(&self) -> usize {
-        wire::lane_stride(self.capacity, self.anchors) as usize
-    }
-
-    pub(super) fn lane_start(&self, lane: u32) -> usize {
-        wire::HEADER_WORDS as usize + lane as usize * self.stride()
-    }
-
-    /// Where record slot `slot` of a lane is in the buffer.
-    pub(super) fn slot_start(&self, lane: u32, slot: u32) -> usize {
-        self.lane_start(lane) + wire::lane_stride(slot, self.anchors) as usize
     }
 }
 

@@ -21,7 +21,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod block;
 mod calibration;
 mod decode;
 mod dump;
@@ -33,6 +32,7 @@ mod pages;
 mod problem;
 mod session;
 mod store;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod trace;

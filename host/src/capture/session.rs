@@ -142,7 +142,7 @@ impl<'a> Session<'a> {
                     "{id} has no mapped memory; use `Session::buffer`"
                 ))
             })?;
-            for (at, word) in layout.frame() {
+            for (at, word) in layout.shape.frame() {
                 mapped.words()[at].store(word, Ordering::Release);
             }
             Ok(memory.insert(mapped).buffer().clone())
@@ -164,7 +164,7 @@ impl<'a> Session<'a> {
             .cycle_counter
             .bits
             .map_or(64, Width::bits);
-        let layout = layout.with_cycle_bits(bits.min(layout.cycle_bits))?;
+        let layout = layout.with_cycle_bits(bits.min(layout.shape.cycle_bits))?;
         Ok(LaunchBuffer {
             buffer: allocate(self.device, layout)?,
             mapped: None,
@@ -330,7 +330,7 @@ impl<'a> Session<'a> {
                 device: 0,
                 label: launch.kernel.name(),
                 names: launch.names,
-                layout: launch.layout,
+                shape: launch.layout.shape,
                 submit_ns: Some(launch.submit_ns),
                 complete_ns: launch.complete_ns,
             };

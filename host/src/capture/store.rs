@@ -5,11 +5,10 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 use devclock::wire;
-use serde::{Deserialize, Serialize};
 
-use super::block::{self, LaunchHeader};
-use super::error::{CaptureError, check_range};
-use super::{Calibration, Layout, Problem};
+use super::{Calibration, CaptureError, Layout, Problem};
+use crate::format::block::{self, LaunchHeader};
+use crate::format::{Shape, check_range};
 use crate::time::{Estimate, HostTimeline, raw_monotonic_ns};
 
 /// The most bytes in a name.
@@ -20,7 +19,7 @@ const MOST_NAMES: u64 = (1 << 16) - wire::MAX_NAMES as u64;
 const SAME_BOOT_NS: u64 = 60_000_000_000;
 
 /// Everything but the lanes and the host's spans.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Contents {
     pub devices: Vec<Calibration>,
     pub names: Vec<Vec<String>>,
@@ -65,7 +64,7 @@ pub(super) struct NewLaunch<'a> {
     pub device: u32,
     pub label: &'a str,
     pub names: Vec<String>,
-    pub layout: Layout,
+    pub shape: Shape,
     pub submit_ns: Option<u64>,
     pub complete_ns: Option<u64>,
 }
@@ -157,7 +156,7 @@ impl Capture {
             device: 0,
             label,
             names: names.iter().map(|name| name.as_ref().into()).collect(),
-            layout,
+            shape: layout.shape,
             submit_ns: host_ns.as_ref().map(|ns| ns.start),
             complete_ns: host_ns.map(|ns| ns.end),
         };
@@ -177,7 +176,7 @@ impl Capture {
                 &mut self.contents.labels,
                 launch.label.into(),
             ),
-            layout: launch.layout,
+            shape: launch.shape,
             submit_ns: launch.submit_ns,
             complete_ns: launch.complete_ns,
             damage: 0,
@@ -324,12 +323,13 @@ fn intern<T: Hash + Eq>(seen: &mut HashMap<u64, u32>, list: &mut Vec<T>, value: 
 }
 
 pub(super) fn check_name(name: &str) -> Result<(), CaptureError> {
-    check_range(
+    let length = name.len() as u64;
+    Ok(check_range(
         "a name's length in bytes",
-        name.len() as u64,
+        length,
         0,
         LONGEST_NAME,
-    )
+    )?)
 }
 
 fn check_order(host_ns: &Range<u64>) -> Result<(), CaptureError> {

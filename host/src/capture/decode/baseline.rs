@@ -4,7 +4,8 @@
 //! about its rate. It borrows the rate of the longest baseline that agrees with them.
 
 use super::clocks::Clocks;
-use super::header::{LaneHeader, Launch, Readings};
+use super::launch::Launch;
+use crate::format::lane::{LaneHeader, Readings};
 use crate::time::Slope;
 
 /// What usually passes between an anchor's two reads is less than this.

@@ -2,9 +2,10 @@
 
 use devclock::wire;
 
-use super::header::{Launch, Readings};
+use super::launch::Launch;
 use crate::capture::Calibration;
 use crate::capture::calibration::Counter;
+use crate::format::lane::Readings;
 use crate::time::{Rate, Slope, Width};
 
 /// An anchor's readings are this near when they come from one counter.
@@ -119,7 +120,7 @@ impl Clocks {
         let seen = Evidence::gather(launches, device.step_ticks.is_none());
         let told = launches
             .iter()
-            .map(|launch| launch.header.layout.cycle_bits)
+            .map(|launch| launch.header.shape.cycle_bits)
             .min();
         let told = told
             .and_then(|bits| Width::new(bits).ok())

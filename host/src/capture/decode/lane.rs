@@ -3,13 +3,15 @@
 use devclock::wire;
 
 use super::clocks::Timing;
-use super::header::{LaneHeader, Launch};
+use super::launch::Launch;
 use super::names::Names;
 use super::records::{self, END_MASK, PAYLOAD_MASK};
 use super::timeline::{Frame, Timeline};
-use crate::capture::block::{Piece, wide};
 use crate::capture::problem::{Finding, Findings, Place};
 use crate::capture::{SpanKind, Total, Trace, TraceLane};
+use crate::format::block::Piece;
+use crate::format::lane::LaneHeader;
+use crate::format::wide;
 
 /// Decodes the lanes of one launch into the trace, on the launch's own timeline.
 pub(super) struct Lanes<'a> {
@@ -46,13 +48,13 @@ impl Lanes<'_> {
     }
 
     fn lane(&mut self, pieces: &[Piece]) {
-        let (index, layout) = (pieces[0].lane, self.launch.header.layout);
-        let at = |word: u32| Some(layout.lane_start(index) + word as usize);
+        let (index, shape) = (pieces[0].lane, self.launch.header.shape);
+        let at = |word: u32| Some(shape.lane_start(index) + word as usize);
         let header = match LaneHeader::read(&pieces[0]) {
             Ok(header) => header,
             Err(word) => return self.note(Finding::LaneHeader, 1, index, at(word)),
         };
-        let anchors = header.anchors.min(layout.anchors) as usize;
+        let anchors = header.anchors.min(shape.anchors) as usize;
         if header.last.is_some() && anchors != pieces[0].anchors.len() {
             return self.note(Finding::LaneHeader, 1, index, at(wire::LANE_ANCHORS));
         }
@@ -79,7 +81,7 @@ impl Lanes<'_> {
         let (finding, dropped) = if header.is(wire::MODE_TOTALS) {
             (Finding::NoTotalsSlot, header.count)
         } else {
-            (Finding::Full, header.count.saturating_sub(layout.capacity))
+            (Finding::Full, header.count.saturating_sub(shape.capacity))
         };
         self.note(finding, dropped.into(), index, None);
         self.note(
@@ -152,12 +154,12 @@ impl Lanes<'_> {
 
     /// Appends the lane's records, in cycles.
     fn read(&mut self, header: &LaneHeader, pieces: &[Piece], mask: u64) {
-        let (index, layout) = (pieces[0].lane, self.launch.header.layout);
+        let (index, shape) = (pieces[0].lane, self.launch.header.shape);
         let closed = header.last.is_some();
         let kept = if closed {
-            header.count.min(layout.capacity)
+            header.count.min(shape.capacity)
         } else {
-            layout.capacity
+            shape.capacity
         };
         let (mut found, cycles) = (0, self.timeline.ends()[1].cycles);
         for piece in pieces {
@@ -169,7 +171,7 @@ impl Lanes<'_> {
                         Finding::Records,
                         1,
                         index,
-                        Some(layout.slot_start(index, slot)),
+                        Some(shape.slot_start(index, slot)),
                     ),
                 }
                 found += u64::from(slot < kept);
@@ -187,7 +189,7 @@ impl Lanes<'_> {
 
     /// Appends the lane's sound spans, and returns its last cycle.
     fn spans(&mut self, frame: &Frame, header: &LaneHeader, pieces: &[Piece]) -> u64 {
-        let (index, capacity) = (pieces[0].lane, self.launch.header.layout.capacity);
+        let (index, capacity) = (pieces[0].lane, self.launch.header.shape.capacity);
         let (first, mask) = (self.trace.spans.len(), frame.clocks.cycle_width.mask());
         let eager = header.is(wire::MODE_EAGER);
         self.read(header, pieces, mask);
@@ -265,7 +267,7 @@ impl Lanes<'_> {
             return None;
         }
         let spans = &mut self.trace.spans[first..];
-        let capacity = self.launch.header.layout.capacity;
+        let capacity = self.launch.header.shape.capacity;
         // A ring that went round is put in order only if it closed and no record is missing.
         let (whole, full) = (header.count <= capacity, spans.len() == capacity as usize);
         let in_order = !header.is(wire::MODE_KEEP_LAST)
@@ -297,7 +299,7 @@ impl Lanes<'_> {
 
     /// Appends the lane's sound totals, and returns its last cycle.
     fn totals(&mut self, frame: &Frame, header: &LaneHeader, pieces: &[Piece]) -> u64 {
-        let (index, layout) = (pieces[0].lane, self.launch.header.layout);
+        let (index, shape) = (pieces[0].lane, self.launch.header.shape);
         let (end, limit) = (self.timeline.ends()[1].cycles, self.limit(header));
         let wrapped = end > frame.clocks.cycle_width.mask();
         self.note(Finding::WrappedAndKept, wrapped.into(), index, None);
@@ -328,7 +330,7 @@ impl Lanes<'_> {
                         Finding::Records,
                         1,
                         index,
-                        Some(layout.slot_start(index, slot)),
+                        Some(shape.slot_start(index, slot)),
                     );
                     continue;
                 }

@@ -6,8 +6,8 @@
 
 mod baseline;
 mod clocks;
-mod header;
 mod lane;
+mod launch;
 mod names;
 mod place;
 mod records;
@@ -17,13 +17,14 @@ use devclock::wire;
 
 use self::baseline::{Baseline, cycle_rate};
 use self::clocks::{Clocks, Timing};
-use self::header::{LaneHeader, Launch};
 use self::lane::Lanes;
+use self::launch::Launch;
 use self::names::Names;
 use self::place::{Placer, narrow};
 use self::timeline::{Frame, Timeline};
 use super::problem::{Finding, Findings, Place};
 use super::{Calibration, Capture, HostSpan, Trace, TraceDevice, TraceLaunch, pages};
+use crate::format::lane::LaneHeader;
 use crate::time::Slope;
 
 /// One device, as its launches are decoded.
@@ -216,7 +217,7 @@ impl Decoder {
             ..Place::default()
         };
         let damaged = header
-            .layout
+            .shape
             .frame()
             .enumerate()
             .filter(|(bit, _)| header.damage >> bit & 1 != 0);

@@ -4,7 +4,7 @@
 //! drifts during the launch goes into the error.
 
 use super::clocks::{Clocks, Timing};
-use super::header::Launch;
+use super::launch::Launch;
 use super::timeline::{Frame, ORIGIN_NS};
 use crate::time::{Correlation, Slope, Width};
 

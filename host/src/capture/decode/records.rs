@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use devclock::wire;
 
-use crate::capture::block::{Slot, wide};
 use crate::capture::{Span, SpanKind};
+use crate::format::{Slot, wide};
 
 /// The bits of both edges in a record with a payload.
 pub(super) const PAYLOAD_MASK: u64 = (1 << 40) - 1;

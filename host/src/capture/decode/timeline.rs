@@ -4,9 +4,9 @@ use devclock::wire;
 
 use super::baseline::USUAL_SKEW_CYCLES;
 use super::clocks::{Clocks, Timing};
-use super::header::{LaneHeader, Readings};
-use crate::capture::block::Slot;
 use crate::capture::problem::Finding;
+use crate::format::Slot;
+use crate::format::lane::{LaneHeader, Readings};
 use crate::time::{Anchor, CycleMap, Slope};
 
 /// A launch's own time at its base reading. Lanes may lie this far to either side.

@@ -120,7 +120,7 @@ fn totals_are_converted_and_checked() {
     buffer.gpu_lane(0, wire::MODE_TOTALS, 0, &[]);
     let sound = [3, 0, 1200, 0, 200, 0, 600, 0];
     let impossible = [3, 0, 9000, 0, 200, 0, 600, 0];
-    buffer.words[buffer.layout.slot_start(0, 0)..][..16]
+    buffer.words[buffer.layout.shape.slot_start(0, 0)..][..16]
         .copy_from_slice(&[impossible, sound].concat());
     let trace = buffer.decode(gpu());
     let [total] = trace.totals[..] else {
@@ -189,7 +189,7 @@ fn a_damaged_anchor_does_not_bend_the_other_lanes_of_a_coarse_clock() {
 fn totals_that_are_left_out_count_as_their_spans() {
     let mut buffer = Written::new(1, 2);
     buffer.gpu_lane(0, wire::MODE_TOTALS, 0, &[]);
-    buffer.words[buffer.layout.slot_start(0, 0)..][..8]
+    buffer.words[buffer.layout.shape.slot_start(0, 0)..][..8]
         .copy_from_slice(&[7, 0, 1400, 0, 200, 0, 200, 0]);
     let trace = buffer.decode(Calibration::unknown("GPU"));
     assert_eq!(problems(&trace), [(ProblemKind::UncertainRate, 7)]);

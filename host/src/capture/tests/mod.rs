@@ -45,7 +45,7 @@ impl Written {
     }
 
     fn set(&mut self, lane: u32, word: u32, value: u32) {
-        self.words[self.layout.lane_start(lane) + word as usize] = value;
+        self.words[self.layout.shape.lane_start(lane) + word as usize] = value;
     }
 
     /// A closed lane. Anchors are (cycles, device ticks), and records count from the first.
@@ -63,12 +63,12 @@ impl Written {
                 wire::CLOSED ^ lane,
             ],
         ];
-        let start = self.layout.lane_start(lane);
+        let start = self.layout.shape.lane_start(lane);
         self.words[start..][..16].copy_from_slice(&header.concat());
         for (number, anchor) in between.iter().enumerate() {
             self.words[start + 16 + number % 4 * 4..][..4].copy_from_slice(&slot(anchor));
         }
-        let capacity = self.layout.capacity;
+        let capacity = self.layout.shape.capacity;
         for (number, &(kind, name, start, end, payload)) in (0..).zip(records) {
             if number >= capacity && mode & wire::MODE_KEEP_LAST == 0 {
                 break;
@@ -84,7 +84,7 @@ impl Written {
                 ],
                 None => [start[0], start[1], end[0], tag | end[1] & 0xFFFF],
             };
-            self.words[self.layout.slot_start(lane, number % capacity)..][..4]
+            self.words[self.layout.shape.slot_start(lane, number % capacity)..][..4]
                 .copy_from_slice(&record);
         }
     }

@@ -80,7 +80,7 @@ fn a_ring_with_a_damaged_record_invents_no_wrap() {
     let mut buffer = Written::new(1, 4);
     let anchors = [(1_000, 1_000), (3_000, 3_000)];
     buffer.lane(0, wire::MODE_KEEP_LAST, &anchors, &numbered(6));
-    buffer.words[buffer.layout.slot_start(0, 0) + 3] = 1;
+    buffer.words[buffer.layout.shape.slot_start(0, 0) + 3] = 1;
     let trace = buffer.decode(Calibration::steady("lavapipe", Rate::NANOSECOND));
     assert_eq!(edges(&trace), [(400, 500), (600, 700), (1_000, 1_100)]);
     assert_eq!(

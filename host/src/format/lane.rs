@@ -1,41 +1,13 @@
-//! A stored launch, and the headers of its lanes.
-
-use std::ops::Range;
+//! The header of a stored lane.
 
 use devclock::wire;
 
-use crate::capture::block::{self, LaunchHeader, Piece, Slot, wide};
-
-/// One launch's blocks.
-#[derive(Clone, Copy)]
-pub(super) struct Launch<'a> {
-    pub header: LaunchHeader,
-    pub words: &'a [u32],
-    pub blocks: &'a [Range<usize>],
-}
-
-impl<'a> Launch<'a> {
-    pub fn pieces(self) -> impl Iterator<Item = Piece<'a>> {
-        (self.blocks.iter()).flat_map(move |at| block::pieces(&self.words[at.clone()]))
-    }
-
-    /// The header of each lane that has a sound one.
-    pub fn lanes(self) -> impl Iterator<Item = LaneHeader> {
-        let mut previous = None;
-        self.pieces()
-            .filter(move |piece| previous.replace(piece.lane) != Some(piece.lane))
-            .filter_map(|piece| LaneHeader::read(&piece).ok())
-    }
-
-    /// The time from submission to completion.
-    pub fn window_ns(&self) -> Option<u64> {
-        self.header.complete_ns?.checked_sub(self.header.submit_ns?)
-    }
-}
+use super::block::Piece;
+use super::{Slot, wide};
 
 /// An anchor's raw readings.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Readings {
+pub struct Readings {
     pub cycles: u64,
     pub ticks: u64,
 }
@@ -50,7 +22,7 @@ impl From<Slot> for Readings {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct LaneHeader {
+pub struct LaneHeader {
     mode: u32,
     pub unit: Option<u32>,
     pub migrated: bool,

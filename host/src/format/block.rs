@@ -6,10 +6,7 @@ use std::ops::Range;
 
 use devclock::wire;
 
-use super::Layout;
-
-/// An anchor or a record.
-pub(super) type Slot = [u32; 4];
+use super::{Shape, Slot, wide};
 
 const LAUNCH_WORDS: usize = 14;
 const LANE_WORDS: usize = wire::LANE_WORDS as usize;
@@ -20,21 +17,17 @@ const BLOCK_WORDS: usize = 4096;
 const PIECE_SLOTS: usize = 1024;
 const NOT_NOTED: u64 = u64::MAX;
 
-pub(super) fn wide(low: u32, high: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
-}
-
 /// What each block repeats about its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct LaunchHeader {
+pub struct LaunchHeader {
     pub number: u32,
     pub device: u32,
     pub names: u32,
     pub label: u32,
-    pub layout: Layout,
+    pub shape: Shape,
     pub submit_ns: Option<u64>,
     pub complete_ns: Option<u64>,
-    /// A bit for each word of [`Layout::frame`] that was written over.
+    /// A bit for each word of [`Shape::frame`] that was written over.
     pub damage: u32,
     pub stray: bool,
 }
@@ -48,10 +41,10 @@ impl LaunchHeader {
             self.device,
             self.names,
             self.label,
-            self.layout.lanes,
-            self.layout.capacity,
-            self.layout.anchors,
-            self.layout.cycle_bits,
+            self.shape.lanes,
+            self.shape.capacity,
+            self.shape.anchors,
+            self.shape.cycle_bits,
             submit as u32,
             (submit >> 32) as u32,
             complete as u32,
@@ -69,7 +62,7 @@ impl LaunchHeader {
             device: words[1],
             names: words[2],
             label: words[3],
-            layout: Layout::checked(words[4], words[5], words[6], words[7]).ok()?,
+            shape: Shape::new(words[4], words[5], words[6], words[7]).ok()?,
             submit_ns: time(8),
             complete_ns: time(10),
             damage: words[12],
@@ -79,8 +72,8 @@ impl LaunchHeader {
 
     /// Notes what is wrong with the header and trailer of `buffer`, as far as it has them.
     pub fn inspect(&mut self, buffer: &[u32]) {
-        let layout = self.layout;
-        for (bit, (at, expected)) in layout.frame().enumerate() {
+        let shape = self.shape;
+        for (bit, (at, expected)) in shape.frame().enumerate() {
             match buffer.get(at) {
                 Some(&wire::STRAY) if at == wire::HEADER_STRAY as usize => self.stray = true,
                 Some(&word) if word != expected => self.damage |= 1 << bit,
@@ -92,7 +85,7 @@ impl LaunchHeader {
 
 /// A lane's header and anchors, with a run of its record slots.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Piece<'a> {
+pub struct Piece<'a> {
     pub lane: u32,
     pub header: &'a [u32; LANE_WORDS],
     pub anchors: &'a [Slot],
@@ -125,31 +118,31 @@ impl<'a> Piece<'a> {
         [0, 1, 2, 3].map(|word| self.word(at + word))
     }
 
-    fn fits(&self, layout: &Layout) -> bool {
-        self.lane < layout.lanes
-            && self.anchors.len() <= layout.anchors as usize
-            && u64::from(self.first_slot) + self.records.len() as u64 <= layout.capacity.into()
+    fn fits(&self, shape: &Shape) -> bool {
+        self.lane < shape.lanes
+            && self.anchors.len() <= shape.anchors as usize
+            && u64::from(self.first_slot) + self.records.len() as u64 <= shape.capacity.into()
     }
 }
 
 /// The pieces of a block that [`pack`] made or [`check`] passed.
-pub(super) fn pieces(block: &[u32]) -> impl Iterator<Item = Piece<'_>> + Clone {
+pub fn pieces(block: &[u32]) -> impl Iterator<Item = Piece<'_>> + Clone {
     let mut rest = &block[LAUNCH_WORDS..];
     std::iter::from_fn(move || Piece::take(&mut rest))
 }
 
 /// A block's launch, if every size in the block is right.
-pub(super) fn check(block: &[u32]) -> Option<LaunchHeader> {
+pub fn check(block: &[u32]) -> Option<LaunchHeader> {
     let header = LaunchHeader::read(block)?;
     let mut end = LAUNCH_WORDS;
-    for piece in pieces(block).take_while(|piece| piece.fits(&header.layout)) {
+    for piece in pieces(block).take_while(|piece| piece.fits(&header.shape)) {
         end += PIECE_WORDS + 4 * (piece.anchors.len() + piece.records.len());
     }
     (end == block.len()).then_some(header)
 }
 
 /// How many record slots a block holds.
-pub(super) fn slots(block: &[u32]) -> u64 {
+pub fn slots(block: &[u32]) -> u64 {
     pieces(block).map(|piece| piece.records.len() as u64).sum()
 }
 
@@ -160,19 +153,19 @@ fn used(words: &[u32]) -> &[Slot] {
 }
 
 /// Appends the whole lanes of `buffer` to `words`, and the place of each block to `blocks`.
-pub(super) fn pack(
+pub fn pack(
     launch: LaunchHeader,
     buffer: &[u32],
     words: &mut Vec<u32>,
     blocks: &mut Vec<Range<usize>>,
 ) {
-    let layout = launch.layout;
+    let shape = launch.shape;
     let mut start = words.len();
     words.extend(launch.to_words());
-    let lanes = buffer.get(layout.lane_start(0)..).unwrap_or_default();
-    for (index, lane) in (0..layout.lanes).zip(lanes.chunks_exact(layout.stride())) {
+    let lanes = buffer.get(shape.lane_start(0)..).unwrap_or_default();
+    for (index, lane) in (0..shape.lanes).zip(lanes.chunks_exact(shape.stride())) {
         let (header, rest) = lane.split_at(LANE_WORDS);
-        let (anchors, records) = rest.split_at(layout.anchors as usize * 4);
+        let (anchors, records) = rest.split_at(shape.anchors as usize * 4);
         let (anchors, records) = (used(anchors), used(records));
         if used(header).is_empty() && anchors.is_empty() && records.is_empty() {
             continue;

@@ -1,0 +1,172 @@
+//! Between a capture's contents and the frozen tables of its file.
+
+use super::calibration::Counter;
+use super::store::Contents;
+use super::{Calibration, Problem, ProblemKind};
+use crate::format::tables as stored;
+use crate::time::{ClockModel, Correlation, Rate, Source, SyncPoint, TimeError, Width};
+
+/// Converts both ways between two enums with the same variants.
+macro_rules! same_variants {
+    ($live:ident, $stored:ident: $($variant:ident)+) => {
+        impl From<$live> for stored::$stored {
+            fn from(live: $live) -> Self {
+                match live { $($live::$variant => Self::$variant),+ }
+            }
+        }
+
+        impl stored::$stored {
+            fn live(self) -> $live {
+                match self { $(Self::$variant => $live::$variant),+ }
+            }
+        }
+    };
+}
+
+same_variants!(Source, Source: Specified Queried Measured Quirk Assumed);
+same_variants!(
+    ProblemKind, LossKind: Damaged Dropped UnfinishedLane UnclosedSpan UnknownName Ambiguous
+    UncertainRate OutOfOrder EmptyLaunch DeviceFailed FileDamaged
+);
+
+fn store_rate(rate: Rate) -> stored::Rate {
+    let (ticks, nanos) = rate.ratio();
+    stored::Rate { ticks, nanos }
+}
+
+fn load_rate(rate: stored::Rate) -> Result<Rate, TimeError> {
+    Rate::new(rate.ticks, rate.nanos)
+}
+
+fn store_counter(counter: Counter) -> stored::Counter {
+    stored::Counter {
+        rate: counter.rate.map(store_rate),
+        bits: counter.bits.map(Width::bits),
+        step_ticks: counter.step_ticks,
+        probed: counter.probed,
+        unsteady: counter.unsteady,
+    }
+}
+
+fn load_counter(counter: stored::Counter) -> Result<Counter, TimeError> {
+    Ok(Counter {
+        rate: counter.rate.map(load_rate).transpose()?,
+        bits: counter.bits.map(Width::new).transpose()?,
+        step_ticks: counter.step_ticks,
+        probed: counter.probed,
+        unsteady: counter.unsteady,
+    })
+}
+
+fn store_correlation(correlation: &Correlation) -> stored::Correlation {
+    let clock = correlation.clock();
+    let sync = |sync: &SyncPoint| stored::Sync {
+        ticks: sync.ticks,
+        before_ns: sync.before_ns,
+        after_ns: sync.after_ns,
+    };
+    stored::Correlation {
+        clock: stored::Clock {
+            rate: store_rate(clock.rate),
+            rate_source: clock.rate_source.into(),
+            uncertainty_ppb: clock.uncertainty_ppb,
+            width: clock.width.bits(),
+            step_ticks: clock.step_ticks,
+            steady: clock.steady,
+            shared: clock.shared,
+        },
+        syncs: correlation.syncs().iter().map(sync).collect(),
+    }
+}
+
+fn load_correlation(stored: stored::Correlation) -> Result<Correlation, TimeError> {
+    let clock = stored.clock;
+    let mut correlation = Correlation::new(ClockModel {
+        rate: load_rate(clock.rate)?,
+        rate_source: clock.rate_source.live(),
+        uncertainty_ppb: clock.uncertainty_ppb,
+        width: Width::new(clock.width)?,
+        step_ticks: clock.step_ticks,
+        steady: clock.steady,
+        shared: clock.shared,
+    });
+    for sync in stored.syncs {
+        correlation.add(SyncPoint::new(sync.ticks, sync.before_ns, sync.after_ns))?;
+    }
+    Ok(correlation)
+}
+
+fn store_device(device: &Calibration) -> stored::Device {
+    stored::Device {
+        id: device.id.clone(),
+        name: device.name.clone(),
+        compute_units: device.compute_units,
+        device_clock: device.device_clock.map(store_counter),
+        cycle_counter: store_counter(device.cycle_counter),
+        correlation: device.correlation.as_ref().map(store_correlation),
+        recorder_cost_ps: device.recorder_cost_ps,
+        warnings: device.warnings.clone(),
+    }
+}
+
+fn load_device(device: stored::Device) -> Result<Calibration, TimeError> {
+    Ok(Calibration {
+        id: device.id,
+        name: device.name,
+        compute_units: device.compute_units,
+        device_clock: device.device_clock.map(load_counter).transpose()?,
+        cycle_counter: load_counter(device.cycle_counter)?,
+        correlation: device.correlation.map(load_correlation).transpose()?,
+        recorder_cost_ps: device.recorder_cost_ps,
+        warnings: device.warnings,
+    })
+}
+
+fn store_loss(problem: &Problem) -> stored::Loss {
+    stored::Loss {
+        kind: problem.kind.into(),
+        count: problem.count,
+        launch: problem.launch,
+        lane: problem.lane,
+        word: problem.word,
+        message: problem.message.clone(),
+    }
+}
+
+fn load_loss(loss: stored::Loss) -> Problem {
+    Problem {
+        kind: loss.kind.live(),
+        count: loss.count,
+        launch: loss.launch,
+        lane: loss.lane,
+        word: loss.word,
+        message: loss.message,
+    }
+}
+
+impl From<&Contents> for stored::Contents {
+    fn from(contents: &Contents) -> Self {
+        Self {
+            devices: contents.devices.iter().map(store_device).collect(),
+            names: contents.names.clone(),
+            labels: contents.labels.clone(),
+            unix_offset_ns: contents.unix_offset_ns,
+            losses: contents.losses.iter().map(store_loss).collect(),
+        }
+    }
+}
+
+impl TryFrom<stored::Contents> for Contents {
+    type Error = TimeError;
+
+    fn try_from(contents: stored::Contents) -> Result<Self, TimeError> {
+        let devices = contents.devices.into_iter().map(load_device);
+        Ok(Self {
+            devices: devices.collect::<Result<_, _>>()?,
+            names: contents.names,
+            labels: contents.labels,
+            unix_offset_ns: contents.unix_offset_ns,
+            losses: contents.losses.into_iter().map(load_loss).collect(),
+        })
+    }
+}

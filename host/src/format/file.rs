@@ -1,0 +1,135 @@
+//! The capture file's checksummed chunks.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::{FormatError, dump};
+
+const MAGIC: &[u8; 8] = b"DCLKCAPT";
+const VERSION: u32 = 1;
+const FILE_WORDS: usize = 4;
+const MARK: u32 = u32::from_le_bytes(*b"DCCK");
+const CHUNK_WORDS: usize = 6;
+/// So many bytes of a file tell its format.
+pub const TELLING_BYTES: usize = 4 * (FILE_WORDS + CHUNK_WORDS);
+
+/// The kinds of chunk.
+pub const TABLES: u32 = 1;
+pub const HOST_SPANS: u32 = 2;
+pub const LANES: u32 = 3;
+
+/// Writes a capture file, chunk by chunk.
+pub struct Writer<W> {
+    out: W,
+    number: u32,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(mut out: W) -> io::Result<Self> {
+        out.write_all(MAGIC)?;
+        out.write_all(bytemuck::cast_slice(&[VERSION, !VERSION]))?;
+        Ok(Self { out, number: 0 })
+    }
+
+    pub fn chunk(&mut self, kind: u32, payload: &[u8]) -> io::Result<()> {
+        let words = u32::try_from(payload.len() / 4).map_err(io::Error::other)?;
+        let mut header = [MARK, kind, self.number, words, crc32fast::hash(payload), 0];
+        header[5] = checksum(&header[..5]);
+        self.number += 1;
+        self.out.write_all(bytemuck::cast_slice(&header))?;
+        self.out.write_all(payload)
+    }
+
+    pub fn json_chunk(&mut self, kind: u32, value: &impl Serialize) -> io::Result<()> {
+        let mut text = serde_json::to_vec(value)?;
+        text.resize(text.len().next_multiple_of(4), b' ');
+        self.chunk(kind, &text)
+    }
+}
+
+fn checksum(words: &[u32]) -> u32 {
+    crc32fast::hash(bytemuck::cast_slice(words))
+}
+
+pub fn whole_words(bytes: &[u8]) -> Vec<u32> {
+    bytemuck::pod_collect_to_vec(&bytes[..bytes.len() / 4 * 4])
+}
+
+pub enum Format {
+    Capture { header_damaged: bool },
+    Dump,
+}
+
+impl Format {
+    /// Tells the format from a file's first bytes, so that a foreign file is never read whole.
+    pub fn of(bytes: &[u8]) -> Result<Self, FormatError> {
+        if bytes.starts_with(dump::MAGIC) {
+            return Ok(Self::Dump);
+        }
+        let words = whole_words(&bytes[..bytes.len().min(TELLING_BYTES)]);
+        let named = bytes.starts_with(MAGIC);
+        let version = match words[..] {
+            [_, _, version, check, ..] if version == !check => Some(version),
+            _ => None,
+        };
+        match version {
+            Some(found) if named && found > VERSION => Err(FormatError::Newer {
+                format: "capture",
+                found,
+                known: VERSION,
+            }),
+            _ if named || chunk_header(words.get(FILE_WORDS..).unwrap_or_default()).is_some() => {
+                Ok(Self::Capture {
+                    header_damaged: !named || version != Some(VERSION),
+                })
+            }
+            _ if bytes.is_empty() => Err(FormatError::Empty),
+            _ => Err(FormatError::Foreign),
+        }
+    }
+}
+
+fn chunk_header(words: &[u32]) -> Option<&[u32; CHUNK_WORDS]> {
+    let header = words.first_chunk::<CHUNK_WORDS>()?;
+    (header[0] == MARK && header[5] == checksum(&header[..5])).then_some(header)
+}
+
+pub struct Chunk {
+    pub kind: u32,
+    pub number: u32,
+    pub payload: Range<usize>,
+}
+
+/// The sound chunks, and the word at which the first that is not one starts.
+pub fn scan(words: &[u32]) -> (Vec<Chunk>, Option<usize>) {
+    let (mut chunks, mut damage) = (Vec::new(), None);
+    let (mut at, mut least_number) = (FILE_WORDS, 0);
+    while at < words.len() {
+        let Some(&[_, kind, number, length, sum, _]) = chunk_header(&words[at..]) else {
+            damage.get_or_insert(at);
+            at += 1;
+            continue;
+        };
+        let payload = at + CHUNK_WORDS..(at + CHUNK_WORDS).saturating_add(length as usize);
+        let sound = words
+            .get(payload.clone())
+            .is_some_and(|payload| checksum(payload) == sum);
+        // A number that does not rise is a copy, or another file's chunk.
+        let expected = u64::from(number) >= least_number;
+        if !sound || !expected || u64::from(number) > least_number {
+            damage.get_or_insert(at);
+        }
+        at = payload.end;
+        if sound && expected {
+            least_number = u64::from(number) + 1;
+            chunks.push(Chunk {
+                kind,
+                number,
+                payload,
+            });
+        }
+    }
+    (chunks, damage)
+}

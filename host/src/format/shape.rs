@@ -1,0 +1,82 @@
+//! Where the lanes of a span buffer are, and the words around them.
+
+use devclock::wire;
+
+use super::{FormatError, check_range};
+
+/// The narrowest counter that a capture takes.
+pub const LEAST_BITS: u32 = 8;
+
+/// What a span buffer's header says, within the limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub lanes: u32,
+    pub capacity: u32,
+    pub anchors: u32,
+    pub cycle_bits: u32,
+}
+
+impl Shape {
+    pub fn new(
+        lanes: u32,
+        capacity: u32,
+        anchors: u32,
+        cycle_bits: u32,
+    ) -> Result<Self, FormatError> {
+        let limits = [
+            ("the number of lanes", lanes, 1, wire::MAX_LANES),
+            ("a lane's capacity", capacity, 0, wire::MAX_CAPACITY),
+            ("a lane's anchors", anchors, 0, wire::MAX_ANCHORS),
+            ("a counter's width", cycle_bits, LEAST_BITS, 64),
+        ];
+        for (what, value, least, most) in limits {
+            check_range(what, value.into(), least.into(), most.into())?;
+        }
+        let words = u64::from(lanes) * u64::from(wire::lane_stride(capacity, anchors))
+            + u64::from(wire::HEADER_WORDS + wire::TRAILER_WORDS);
+        if words > u64::from(u32::MAX).min(isize::MAX as u64 / 4) {
+            return Err(FormatError::TooLarge {
+                lanes,
+                capacity,
+                gib: (words * 4).div_ceil(1 << 30),
+            });
+        }
+        Ok(Self {
+            lanes,
+            capacity,
+            anchors,
+            cycle_bits,
+        })
+    }
+
+    pub fn word_count(&self) -> usize {
+        self.lane_start(self.lanes) + wire::TRAILER_WORDS as usize
+    }
+
+    /// The place and value of each word of the header, then of the trailer.
+    pub fn frame(&self) -> impl Iterator<Item = (usize, u32)> + use<> {
+        let mut header = [wire::GUARD; wire::HEADER_WORDS as usize];
+        header[wire::HEADER_MAGIC as usize] = wire::MAGIC;
+        header[wire::HEADER_VERSION as usize] = wire::VERSION;
+        header[wire::HEADER_STRAY as usize] = 0;
+        header[wire::HEADER_CYCLE_BITS as usize] = self.cycle_bits;
+        let check = wire::layout_check(self.lanes, self.capacity, self.anchors);
+        let shape = [self.lanes, self.capacity, self.anchors, check];
+        header[wire::HEADER_LAYOUT as usize..][..4].copy_from_slice(&shape);
+        let trailer = (self.lane_start(self.lanes)..self.word_count()).map(|at| (at, wire::GUARD));
+        header.into_iter().enumerate().chain(trailer)
+    }
+
+    pub fn stride(&self) -> usize {
+        wire::lane_stride(self.capacity, self.anchors) as usize
+    }
+
+    pub fn lane_start(&self, lane: u32) -> usize {
+        wire::HEADER_WORDS as usize + lane as usize * self.stride()
+    }
+
+    /// Where record slot `slot` of a lane is in the buffer.
+    pub fn slot_start(&self, lane: u32, slot: u32) -> usize {
+        self.lane_start(lane) + wire::lane_stride(slot, self.anchors) as usize
+    }
+}

@@ -2,9 +2,10 @@
  *
  * This is one file so that it can be copied into a project, or handed to a run-time compiler as one
  * string. Its parts, in order: the dialect, the buffer's layout, the clocks, lanes, names, the
- * recorder, the recorder for C++, and the host's functions. docs/c-family.md is the manual.
+ * recorder, the same for C++, and the host's functions. docs/c-family.md is the manual.
  *
- * Names that end in an underscore, and the fields of devclock_recorder and devclock_span, are private.
+ * Names that end in an underscore, and the fields of devclock_recorder, devclock_span, devclock_place and
+ * devclock_tally, are private.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0
  */
@@ -16,9 +17,11 @@
 #if defined(__OPENCL_C_VERSION__) || defined(__OPENCL_VERSION__)
 #define DEVCLOCK_OPENCL_ 1
 #define DEVCLOCK_GLOBAL_ __global
+#define DEVCLOCK_LOCAL_ __local
 typedef ulong devclock_u64;
 #else
 #define DEVCLOCK_GLOBAL_
+#define DEVCLOCK_LOCAL_
 typedef unsigned long long devclock_u64;
 #endif
 typedef unsigned int devclock_u32;
@@ -50,14 +53,23 @@ typedef unsigned int devclock_u32;
 
 /* Strict C knows only the second spelling, and NVRTC only the first. */
 #ifdef __cplusplus
+#define DEVCLOCK_PURE_ASM_ asm
 #define DEVCLOCK_ASM_ asm volatile
 #else
+#define DEVCLOCK_PURE_ASM_ __asm__
 #define DEVCLOCK_ASM_ __asm__ __volatile__
+#endif
+
+/* A loop over an array must be unrolled, or a GPU keeps the array in memory. */
+#if defined(__CUDA_ARCH__) || defined(DEVCLOCK_OPENCL_)
+#define DEVCLOCK_UNROLL_ _Pragma("unroll")
+#else
+#define DEVCLOCK_UNROLL_
 #endif
 
 /* ---- The buffer's layout, which kernels/src/wire.rs defines and explains ---------------------- */
 
-#define DEVCLOCK_WIRE_VERSION 1u
+#define DEVCLOCK_WIRE_VERSION 2u
 #define DEVCLOCK_WIRE_MAGIC 0x42534344u
 #define DEVCLOCK_WIRE_GUARD 0xD3C10C4Bu
 #define DEVCLOCK_WIRE_SLOT_WORDS 4u
@@ -101,6 +113,34 @@ typedef unsigned int devclock_u32;
 #define DEVCLOCK_WIRE_ANCHOR_SPREAD 512u
 #define DEVCLOCK_WIRE_LAYOUT_SEED 0x9E377901u
 
+/* The DEVCLOCK_WIRE_LANE_ words above are version 1's. Recorders write the lane of wire/v2.rs. */
+#define DEVCLOCK_V2_CELL_WORDS_ 2u
+#define DEVCLOCK_V2_SPARE_CELLS_ 3u
+#define DEVCLOCK_V2_HEADER_WORDS_ 10u
+#define DEVCLOCK_V2_BLOCK_ 0u
+#define DEVCLOCK_V2_WHO_ 1u
+#define DEVCLOCK_V2_OPENING_ 2u
+#define DEVCLOCK_V2_CLOSING_ 6u
+#define DEVCLOCK_V2_OPENED_ 0xD000u
+#define DEVCLOCK_V2_VERSION_SHIFT_ 8u
+#define DEVCLOCK_V2_MODE_SOME_BLOCKS_ 0x10u
+#define DEVCLOCK_V2_MODE_SOME_WARPS_ 0x20u
+#define DEVCLOCK_V2_MODE_SHORT_TOTALS_ 0x40u
+#define DEVCLOCK_V2_EVERY_BITS_ 12u
+#define DEVCLOCK_V2_UNIT_SHIFT_ 20u
+#define DEVCLOCK_V2_WARP_SHIFT_ 14u
+#define DEVCLOCK_V2_NO_WARP_ 0x3Fu
+#define DEVCLOCK_V2_UNIT_MASK_ 0xFFFu
+#define DEVCLOCK_V2_CLOSED_ 0x8000u
+#define DEVCLOCK_V2_FULL_ 0x4000u
+#define DEVCLOCK_V2_COUNT_IN_NOTE_ 0xFFFFu
+#define DEVCLOCK_V2_KIND_LAP_ 1u
+#define DEVCLOCK_V2_KIND_ENDS_LAP_ 4u
+#define DEVCLOCK_V2_TAG_PAYLOAD_ 0x1A01u
+#define DEVCLOCK_V2_TAG_NOTE_ 0x1A02u
+#define DEVCLOCK_V2_TAG_ANCHOR_ 0x1A04u
+#define DEVCLOCK_CAPACITY_FOR_LAPS_(laps) ((laps) / 4 * 2)
+
 DEVCLOCK_FN_ devclock_u32 devclock_layout_check_(devclock_u32 lanes, devclock_u32 capacity, devclock_u32 anchors) {
   return DEVCLOCK_WIRE_LAYOUT_SEED ^ lanes ^ capacity * 0x00010003u ^ anchors * 0x01000193u;
 }
@@ -108,6 +148,8 @@ DEVCLOCK_FN_ devclock_u32 devclock_layout_check_(devclock_u32 lanes, devclock_u3
 DEVCLOCK_FN_ devclock_u32 devclock_stride_(devclock_u32 capacity, devclock_u32 anchors) {
   return DEVCLOCK_WIRE_LANE_WORDS + (capacity + anchors) * DEVCLOCK_WIRE_SLOT_WORDS;
 }
+
+DEVCLOCK_FN_ devclock_u32 devclock_lesser_(devclock_u32 a, devclock_u32 b) { return a < b ? a : b; }
 
 /* Stops at the largest word, so that a number past 32 bits never aliases a small one. */
 DEVCLOCK_FN_ devclock_u32 devclock_saturate_(devclock_u64 number) {
@@ -242,17 +284,23 @@ DEVCLOCK_FN_ devclock_u32 devclock_compute_unit(void) {
   return unit;
 }
 
+/* A word that data seldom holds. Nothing goes wrong when it does. */
+#define DEVCLOCK_RARE_ 0x7FB5A5A5u
+
 /* Returns `word`, and ties it to this point among the clock reads. Compilers move arithmetic freely
  * across a read: tie the input after the first read and the result before the second. */
 DEVCLOCK_FN_ devclock_u32 devclock_tie(devclock_u32 word) {
 #if defined(DEVCLOCK_SPIRV_)
   /* A driver sees through every copy. Here one more read depends on the word, and the result on that
    * read. No square leaves 2 when divided by 3, so the word never changes. */
-  if (word == 0x7FB5A5A5u) {
+  if (word == DEVCLOCK_RARE_) {
     devclock_u32 byte = (devclock_u32)get_cycle_counter() & 0xFF;
     word ^= byte * byte % 3 >> 1;
   }
-#elif defined(DEVCLOCK_PTX_) || (DEVCLOCK_HAS_CLOCK && defined(__GNUC__))
+#elif defined(DEVCLOCK_PTX_)
+  /* Adds a zero that ptxas can neither know nor take out of a loop. */
+  DEVCLOCK_ASM_("{ .reg .u32 zero; mov.u32 zero, %%smid; shr.u32 zero, zero, 31; add.u32 %0, %0, zero; }" : "+r"(word));
+#elif DEVCLOCK_HAS_CLOCK && defined(__GNUC__)
   DEVCLOCK_ASM_("" : "+r"(word));
 #else
   volatile devclock_u32 kept = word;
@@ -267,6 +315,53 @@ DEVCLOCK_FN_ float devclock_tie_float(float value) {
   both.word = devclock_tie(both.word);
   return both.value;
 }
+
+/* Makes the next clock read wait until `word` exists. */
+DEVCLOCK_FN_ void devclock_wait_(devclock_u32 word) {
+#if defined(DEVCLOCK_SPIRV_)
+  if (word == DEVCLOCK_RARE_) (void)get_cycle_counter();
+#elif defined(DEVCLOCK_PTX_)
+  /* Instructions issue in order, and this one, which does nothing, cannot before its predicate is known. */
+  DEVCLOCK_ASM_("{ .reg .pred rare; setp.eq.u32 rare, %0, 0x7FB5A5A5; @rare pmevent.mask 0; }" : : "r"(word) : "memory");
+#elif DEVCLOCK_HAS_CLOCK && defined(__x86_64__) && defined(__GNUC__)
+  DEVCLOCK_ASM_("lfence" : : "r"(word) : "memory");
+#elif DEVCLOCK_HAS_CLOCK && defined(__aarch64__) && defined(__GNUC__)
+  DEVCLOCK_ASM_("cbz %w0, 2f\n2:" : : "r"(word) : "memory");
+#else
+  (void)devclock_tie(word);
+#if DEVCLOCK_HAS_CLOCK && defined(_MSC_VER) && defined(_M_X64)
+  _mm_lfence();
+#endif
+#endif
+}
+
+/* A word that depends on `digest` and on each of the `size` bytes at `value`. */
+DEVCLOCK_FN_ devclock_u32 devclock_digest_(devclock_u32 digest, const void *value, devclock_u32 size) {
+  const unsigned char *bytes = (const unsigned char *)value;
+  DEVCLOCK_UNROLL_
+  for (devclock_u32 at = 0; at < size; at += 4) {
+    devclock_u32 word = bytes[at];
+    if (at + 1 < size) word |= (devclock_u32)bytes[at + 1] << 8;
+    if (at + 2 < size) word |= (devclock_u32)bytes[at + 2] << 16;
+    if (at + 3 < size) word |= (devclock_u32)bytes[at + 3] << 24;
+#ifdef DEVCLOCK_PTX_
+    /* Out of the compiler's sight, to which a struct's padding would make the whole digest undefined. */
+    DEVCLOCK_ASM_("xor.b32 %0, %0, %1;" : "+r"(digest) : "r"(word));
+#else
+    digest ^= word;
+#endif
+  }
+  return digest;
+}
+
+/* Makes the next clock read wait until a local variable has its value: a number, vector, array or
+ * struct. A GPU does not wait for a load until the value is first used, so without this the wait is
+ * counted for a later span. With DEVCLOCK_SPANS_OFF it does nothing. */
+#ifdef DEVCLOCK_SPANS_OFF
+#define devclock_wait_for(variable) ((void)sizeof(variable))
+#else
+#define devclock_wait_for(variable) devclock_wait_(devclock_digest_(0, &(variable), sizeof(variable)))
+#endif
 
 /* ---- Lanes ------------------------------------------------------------------------------------ */
 
@@ -284,18 +379,73 @@ DEVCLOCK_FN_ devclock_lane devclock_lane_at(devclock_u64 index, int writer) {
   return lane;
 }
 
-DEVCLOCK_FN_ devclock_lane devclock_lane_in_(devclock_u64 block, devclock_u32 threads, devclock_u32 thread,
-                                             devclock_u32 size) {
-  if (size == 0) size = 1;
-  devclock_u64 groups = (threads - 1) / size + 1;
-  return devclock_lane_at(devclock_saturate_(block) * groups + thread / size, thread % size == 0);
+/* A lane with its thread's place in the grid, which sampling and staging need. */
+typedef struct devclock_place {
+  devclock_u32 block, threads, thread, size;
+  /* Whether those are the real thread's, and not made up for an index. */
+  devclock_u32 placed;
+  /* The sample: one block in `every`, and a bit for each of a block's lanes. */
+  devclock_u32 every, chosen;
+} devclock_place;
+
+/* The place of `thread` in a `block` of `threads`, with a lane for each `size` of them. */
+DEVCLOCK_FN_ devclock_place devclock_place_at(devclock_u64 block, devclock_u32 threads, devclock_u32 thread,
+                                              devclock_u32 size) {
+  devclock_place place;
+  place.block = devclock_saturate_(block);
+  place.threads = threads;
+  place.thread = thread;
+  place.size = size ? size : 1;
+  place.placed = place.every = 1;
+  place.chosen = 0xFFFFFFFFu;
+  return place;
 }
 
-/* devclock_lane_per_group: a lane for each `size` threads of a block, written by the first. A block
- * has ceil(threads / size) lanes. In SYCL these four functions take the nd_item first. */
+/* Records only blocks 0, n, 2n and so on, for n from 1 to 4,096. The lanes are numbered without
+ * gaps, so the buffer needs those of ceil(blocks / n) blocks. */
+DEVCLOCK_FN_ devclock_place devclock_one_block_in(devclock_place place, devclock_u32 n) {
+  place.every = n ? devclock_lesser_(n, 1u << DEVCLOCK_V2_EVERY_BITS_) : 1;
+  return place;
+}
+
+/* Records only the lanes of each block whose bits are set in `mask`. Bit i stands for the block's
+ * lane i, which is warp i with a size of 32. The buffer needs only the chosen lanes. */
+DEVCLOCK_FN_ devclock_place devclock_only_warps(devclock_place place, devclock_u32 mask) {
+  place.chosen = mask;
+  return place;
+}
+
+/* How many of a block's first `groups` lanes are chosen. */
+DEVCLOCK_FN_ devclock_u32 devclock_chosen_below_(devclock_place place, devclock_u32 groups) {
+  if (place.chosen == 0xFFFFFFFFu) return groups;
+  devclock_u32 bits = groups < 32 ? place.chosen & ~(0xFFFFFFFFu << groups) : place.chosen;
+  bits -= bits >> 1 & 0x55555555u;
+  bits = (bits & 0x33333333u) + (bits >> 2 & 0x33333333u);
+  return ((bits + (bits >> 4)) & 0x0F0F0F0Fu) * 0x01010101u >> 24;
+}
+
+/* The lane's number within its block. */
+DEVCLOCK_FN_ devclock_u32 devclock_rank_(devclock_place place) {
+  return devclock_chosen_below_(place, place.thread / place.size);
+}
+
+/* The block's number among those that record. */
+DEVCLOCK_FN_ devclock_u32 devclock_turn_(devclock_place place) {
+  return place.block == 0xFFFFFFFFu ? place.block : place.block / place.every;
+}
+
+DEVCLOCK_FN_ devclock_lane devclock_lane_of_(devclock_place place) {
+  devclock_u64 lanes = devclock_chosen_below_(place, (place.threads - 1) / place.size + 1);
+  int chosen = devclock_chosen_below_(place, place.thread / place.size + 1) != devclock_rank_(place);
+  return devclock_lane_at(devclock_turn_(place) * lanes + devclock_rank_(place),
+                          (place.thread % place.size == 0) & chosen & (place.block % place.every == 0));
+}
+
+/* devclock_place_of and devclock_lane_per_group: a lane for each `size` threads of a block, written by
+ * the first. A block has ceil(threads / size) lanes. In SYCL these functions take the nd_item first. */
 #if defined(DEVCLOCK_OPENCL_)
 #define DEVCLOCK_LANE_FN_ DEVCLOCK_FN_
-DEVCLOCK_LANE_FN_ devclock_lane devclock_lane_per_group(devclock_u32 size) {
+DEVCLOCK_LANE_FN_ devclock_place devclock_place_of(devclock_u32 size) {
   ulong row = (ulong)get_group_id(2) * get_num_groups(1) + get_group_id(1);
   size_t thread = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
 #if __OPENCL_C_VERSION__ >= 200
@@ -304,27 +454,33 @@ DEVCLOCK_LANE_FN_ devclock_lane devclock_lane_per_group(devclock_u32 size) {
 #else
   size_t threads = get_local_size(0) * get_local_size(1) * get_local_size(2);
 #endif
-  return devclock_lane_in_(row * get_num_groups(0) + get_group_id(0), (uint)threads, (uint)thread, size);
+  return devclock_place_at(row * get_num_groups(0) + get_group_id(0), (uint)threads, (uint)thread, size);
 }
 #elif defined(__CUDACC__)
 #define DEVCLOCK_LANE_FN_ static __device__ __forceinline__
-DEVCLOCK_LANE_FN_ devclock_lane devclock_lane_per_group(devclock_u32 size) {
+DEVCLOCK_LANE_FN_ devclock_place devclock_place_of(devclock_u32 size) {
   devclock_u64 row = blockIdx.z * gridDim.y + blockIdx.y;
   devclock_u32 thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
-  return devclock_lane_in_(row * gridDim.x + blockIdx.x, blockDim.x * blockDim.y * blockDim.z, thread, size);
+  return devclock_place_at(row * gridDim.x + blockIdx.x, blockDim.x * blockDim.y * blockDim.z, thread, size);
 }
 #endif
 
 #ifdef DEVCLOCK_LANE_FN_
+DEVCLOCK_LANE_FN_ devclock_lane devclock_lane_per_group(devclock_u32 size) {
+  return devclock_lane_of_(devclock_place_of(size));
+}
 DEVCLOCK_LANE_FN_ devclock_lane devclock_lane_per_thread(void) { return devclock_lane_per_group(1); }
 DEVCLOCK_LANE_FN_ devclock_lane devclock_lane_per_warp(void) { return devclock_lane_per_group(32); }
 DEVCLOCK_LANE_FN_ devclock_lane devclock_lane_per_block(void) { return devclock_lane_per_group(0xFFFFFFFFu); }
 #endif
 
 #if defined(SYCL_LANGUAGE_VERSION) || defined(CL_SYCL_LANGUAGE_VERSION)
-template <class Item> DEVCLOCK_FN_ devclock_lane devclock_lane_per_group(const Item &item, devclock_u32 size) {
-  return devclock_lane_in_(item.get_group_linear_id(), (devclock_u32)item.get_local_range().size(),
+template <class Item> DEVCLOCK_FN_ devclock_place devclock_place_of(const Item &item, devclock_u32 size) {
+  return devclock_place_at(item.get_group_linear_id(), (devclock_u32)item.get_local_range().size(),
                            (devclock_u32)item.get_local_linear_id(), size);
+}
+template <class Item> DEVCLOCK_FN_ devclock_lane devclock_lane_per_group(const Item &item, devclock_u32 size) {
+  return devclock_lane_of_(devclock_place_of(item, size));
 }
 template <class Item> DEVCLOCK_FN_ devclock_lane devclock_lane_per_thread(const Item &item) {
   return devclock_lane_per_group(item, 1);
@@ -336,6 +492,26 @@ template <class Item> DEVCLOCK_FN_ devclock_lane devclock_lane_per_block(const I
   return devclock_lane_per_group(item, 0xFFFFFFFFu);
 }
 #endif
+
+/* A place made up for a lane that is only an index. */
+DEVCLOCK_FN_ devclock_place devclock_place_for_(devclock_lane lane) {
+  devclock_place place = devclock_place_at(lane.index, 2, !lane.writer, 2);
+  place.placed = 0;
+  return place;
+}
+
+/* The lane's DEVCLOCK_V2_BLOCK_ word, and in the high half its writer's warp. */
+DEVCLOCK_FN_ devclock_u64 devclock_block_and_warp_(devclock_place place) {
+#if defined(DEVCLOCK_OPENCL_) || (defined(__CUDACC__) && defined(__CUDA_ARCH__))
+  if (!place.placed) place = devclock_place_of(32);
+#endif
+  devclock_u32 unknown = place.placed ? 0 : 0xFFFFFFFFu, block = place.block | unknown;
+  if (place.every != 1) {
+    block = devclock_lesser_(devclock_turn_(place), 0xFFFFFFFFu >> DEVCLOCK_V2_EVERY_BITS_);
+    block = block << DEVCLOCK_V2_EVERY_BITS_ | (place.every - 1);
+  }
+  return (devclock_u64)devclock_lesser_(place.thread / 32 | unknown, DEVCLOCK_V2_NO_WARP_) << 32 | block;
+}
 
 /* ---- Names ------------------------------------------------------------------------------------ */
 
@@ -370,21 +546,22 @@ template <class Item> DEVCLOCK_FN_ devclock_lane devclock_lane_per_block(const I
 
 /* ---- The recorder -----------------------------------------------------------------------------
  *
- * It follows kernels/src/recorder.rs step for step, and the tests compare the two word by word.
+ * It follows kernels/src/recorder step for step, which gives the reasons, and the tests compare the two
+ * word by word.
  *
  * The fast modes do nothing between a span's closing read and the next one's opening read, where
  * instructions are paid in full. An end only notes the span, and the next begin stores it after its
  * own read. That store is repeated if nothing has ended since, which is harmless and saves a branch. */
 
 typedef enum devclock_mode {
-  /* The fastest. A span is stored once the next one has begun, and a full lane drops new spans. */
+  /* A lap is stored as it begins, and a span once the next one has begun. A full lane drops new records. */
   DEVCLOCK_KEEP_FIRST = 0,
-  /* The same, but a full lane drops its oldest spans. */
+  /* The same, but a full lane drops its oldest records, and a lap is stored as a span is. */
   DEVCLOCK_KEEP_LAST = DEVCLOCK_WIRE_MODE_KEEP_LAST,
   /* Store each edge at once, so a kernel that traps shows the span it was in. */
   DEVCLOCK_EAGER = DEVCLOCK_WIRE_MODE_EAGER,
   DEVCLOCK_EAGER_KEEP_LAST = DEVCLOCK_WIRE_MODE_EAGER | DEVCLOCK_WIRE_MODE_KEEP_LAST,
-  /* A count, sum, minimum and maximum for each name, in two slots. */
+  /* A count, sum, minimum and maximum for each name, in the buffer. See devclock_open_totals too. */
   DEVCLOCK_TOTALS = DEVCLOCK_WIRE_MODE_TOTALS,
   /* Leaves no instruction. Defining DEVCLOCK_SPANS_OFF makes every mode act so. */
   DEVCLOCK_OFF = 0x100
@@ -397,146 +574,264 @@ typedef enum devclock_mode {
 #endif
 #define DEVCLOCK_IS_(r, BIT) (((r)->mode & DEVCLOCK_WIRE_MODE_##BIT) != 0)
 #define DEVCLOCK_FAST_(r) (!DEVCLOCK_IS_(r, EAGER) && !DEVCLOCK_IS_(r, TOTALS))
-
-/* An index costs four instructions a record. A cursor costs one in an unrolled loop, where its steps
- * become offsets of the stores. It is an address kept as a number, as it runs on past a full lane. */
-#if defined(DEVCLOCK_OPENCL_) || defined(DEVCLOCK_SPIRV_)
-#define DEVCLOCK_CURSOR_(r) 0
-#else
-#define DEVCLOCK_CURSOR_(r) (sizeof(void *) == 8 && (r)->mode == DEVCLOCK_KEEP_FIRST)
-#endif
-#define DEVCLOCK_SLOT_BYTES_ (4 * DEVCLOCK_WIRE_SLOT_WORDS)
+/* Whether records of one or two cells follow each other. In the other modes they have a slot each. */
+#define DEVCLOCK_STREAM_(r) ((r)->mode == DEVCLOCK_KEEP_FIRST)
 
 typedef DEVCLOCK_GLOBAL_ devclock_u32 *devclock_words_;
-#ifdef __UINTPTR_TYPE__
-typedef __UINTPTR_TYPE__ devclock_address_;
+typedef DEVCLOCK_LOCAL_ devclock_u32 *devclock_stage_;
+
+/* Where a word is. An index costs four instructions a record on NVIDIA's GPUs, and an address one in
+ * an unrolled loop, where its steps become offsets of the stores. */
+#if defined(DEVCLOCK_PTX_) && !defined(DEVCLOCK_OPENCL_)
+#define DEVCLOCK_ADDRESSES_ 1
+#define DEVCLOCK_STEP_ 4
+typedef devclock_u64 devclock_at_;
 #else
-typedef devclock_u64 devclock_address_;
+#define DEVCLOCK_STEP_ 1
+typedef devclock_u32 devclock_at_;
 #endif
 
-/* Four words, as two halves so that clock reads land straight in the registers of a store. */
+/* Four words, as two cells so that clock reads land straight in the registers of a store. */
 typedef struct devclock_slot_ {
   devclock_u64 first, second;
 } devclock_slot_;
 
-/* A record whose last word is not yet put together, so that this too can wait for the next span. */
+/* A record whose stamp is not yet put together, so that this too can wait for the next span. */
 typedef struct devclock_record_ {
-  devclock_u64 first, end;
-  devclock_u32 end_mask, rest;
+  devclock_u64 end, start;
+  devclock_u32 tag;
 } devclock_record_;
+
+/* Where a lane is. A thread that is no writer, or whose lane has no place, is not `live`. */
+typedef struct devclock_room_ {
+  devclock_u32 live, start, capacity, anchors;
+} devclock_room_;
 
 /* A span that has begun. Give it to devclock_end; spans may end in any order. */
 typedef struct devclock_span {
   devclock_u64 start;
   devclock_u32 name, has_payload, payload;
+  devclock_u32 laps;         /* The recorder's when it began. */
   devclock_u32 number, slot; /* Its record's, in the eager modes. */
 } devclock_span;
 
-/* One lane's writer. A thread that is no writer, or whose lane has no place, has no slots. */
-typedef struct devclock_recorder {
-  devclock_words_ header, records;
-  devclock_u32 mode, lane, live, capacity, anchor_slots, cycle_bits;
-  /* 0xFFFF. An NVIDIA instruction takes one constant, so masking a reading and adding a tag is one
-   * instruction only if the mask is in a register. */
-  devclock_u32 half_mask;
+/* One name's totals, for devclock_open_totals. */
+typedef struct devclock_tally {
+  devclock_u64 sum;
+  devclock_u32 count, least, most;
+} devclock_tally;
 
-  /* The cursor: the address after the newest record, and whether that record is within the lane.
-   * `steps` is all ones when the lane is full. It wraps, but `room` stays false from then on.
-   * nvcc keeps a bool in a byte, which costs instructions, so these are words. */
-  devclock_address_ next;
-  devclock_u32 steps, room, inside;
-  /* Without a cursor: the newest record's number, which is all ones at first, and its slot. */
+/* One lane's writer. nvcc keeps a bool in a byte, which costs instructions, so its flags are words. */
+typedef struct devclock_recorder {
+  devclock_words_ words;
+  devclock_u64 count;
+  devclock_place place;
+  devclock_u32 mode, cycle_bits;
+  /* In the stage if there is one, and otherwise in the buffer. */
+  devclock_room_ room;
+  devclock_stage_ stage;
+  devclock_u32 staged;
+  devclock_tally *tallies;
+  devclock_u32 names;
+
+  /* The stream: the cell after the newest record, the cells from there on, and the spans that fit if
+   * there is no lap. All run on past a full lane, but `fits` stays false from then on. */
+  devclock_at_ next;
+  devclock_u32 left, slots_left, fits, slot_taken, lapped, wide;
+  /* The newest record's number, which is all ones at first, and its slot. */
   devclock_u32 newest, slot;
 
   devclock_record_ held;
-  devclock_u32 holding, unclosed, anchors, anchor_slot;
+  devclock_span lap;
+  devclock_u32 holding, laps, lapping, unclosed, anchors;
   devclock_u64 anchored_at;
 } devclock_recorder;
 
 DEVCLOCK_FN_ devclock_u64 devclock_pair_(devclock_u32 low, devclock_u32 high) { return (devclock_u64)high << 32 | low; }
 
-DEVCLOCK_FN_ devclock_slot_ devclock_halves_(devclock_u64 first, devclock_u64 second) {
+DEVCLOCK_FN_ devclock_slot_ devclock_cells_(devclock_u64 first, devclock_u64 second) {
   devclock_slot_ slot;
   slot.first = first;
   slot.second = second;
   return slot;
 }
 
-DEVCLOCK_FN_ devclock_slot_ devclock_load_(devclock_words_ at) {
-  return devclock_halves_(devclock_pair_(at[0], at[1]), devclock_pair_(at[2], at[3]));
+/* A reading's low 48 bits with a 16-bit tag. ptxas makes a read that loses all its high bits slower. */
+DEVCLOCK_FN_ devclock_u64 devclock_stamp_(devclock_u64 reading, devclock_u32 tag) {
+#ifdef DEVCLOCK_ADDRESSES_
+  /* This is one instruction, where the compiler would make two. */
+  devclock_u64 cell;
+  DEVCLOCK_PURE_ASM_("{ .reg .u32 low, high; mov.b64 {low, high}, %1;"
+                     " mad.lo.u32 high, high, 65536, %2; mov.b64 %0, {low, high}; }"
+                     : "=l"(cell) : "l"(reading), "r"(tag));
+  return cell;
+#else
+  return devclock_pair_((devclock_u32)reading, (devclock_u32)(reading >> 32) << 16 | tag);
+#endif
 }
 
-/* Writes slot `index` from `base` if it is `wanted`. Only then is its address formed as a pointer. */
-DEVCLOCK_FN_ void devclock_store_(devclock_words_ base, devclock_u32 index, devclock_u32 wanted, devclock_slot_ slot) {
-#if defined(DEVCLOCK_PTX_) && !defined(DEVCLOCK_OPENCL_)
-  /* Predicated, because ptxas overlaps no instructions across a branch. */
-  DEVCLOCK_ASM_("{ .reg .pred wanted; .reg .u64 at; setp.ne.u32 wanted, %1, 0; cvta.to.global.u64 at, %0;"
-                " @wanted st.global.v2.u64 [at], {%2, %3}; }"
-                :
-                : "l"((devclock_u64)base + (devclock_u64)index * DEVCLOCK_SLOT_BYTES_), "r"(wanted),
-                  "l"(slot.first), "l"(slot.second)
-                : "memory");
+/* Where the word `words` after word `start` of the stage or the buffer is. */
+DEVCLOCK_FN_ devclock_at_ devclock_locate_(const devclock_recorder *r, devclock_u32 staged, devclock_u32 start,
+                                           devclock_u32 words) {
+#ifdef DEVCLOCK_ADDRESSES_
+  /* Global memory has the same addresses in its own space as in the generic one. */
+  devclock_u32 shared;
+  if (!staged) return (devclock_u64)r->words + 4 * (devclock_u64)start + 4 * (devclock_u64)words;
+#ifdef __CUDACC__
+  shared = (devclock_u32)__cvta_generic_to_shared(r->stage);
 #else
-  if (wanted) {
+  DEVCLOCK_PURE_ASM_("{ .reg .u64 at; cvta.to.shared.u64 at, %1; cvt.u32.u64 %0, at; }" : "=r"(shared) : "l"(r->stage));
+#endif
+  return (devclock_u64)(shared + 4 * start) + 4 * words;
+#else
+  return (void)r, (void)staged, start + words;
+#endif
+}
+
+DEVCLOCK_FN_ devclock_at_ devclock_in_lane_(const devclock_recorder *r, devclock_u32 word) {
+  return devclock_locate_(r, r->staged, r->room.start, word);
+}
+
+/* Where the word `words` after the start of the lane's header is. */
+DEVCLOCK_FN_ devclock_at_ devclock_in_header_(const devclock_recorder *r, int words) {
+  devclock_u32 header = r->room.capacity * DEVCLOCK_WIRE_SLOT_WORDS + DEVCLOCK_V2_SPARE_CELLS_ * DEVCLOCK_V2_CELL_WORDS_;
+  return devclock_in_lane_(r, header) + (devclock_at_)(words * DEVCLOCK_STEP_);
+}
+
+#define DEVCLOCK_LOAD_(at) devclock_cells_(devclock_pair_((at)[0], (at)[1]), devclock_pair_((at)[2], (at)[3]))
+
+#ifdef DEVCLOCK_ADDRESSES_
+/* Predicated, because ptxas overlaps no instructions across a branch. It is given the address after the
+ * words, which for a record is the stream's own. Otherwise a loop keeps a second one, and copies it. */
+#define DEVCLOCK_STORE_AS_(address, store, ...)                                       \
+  DEVCLOCK_ASM_("{ .reg .pred wanted; setp.ne.u32 wanted, %1, 0; @wanted " store " }" \
+                : : address, "r"(wanted), __VA_ARGS__ : "memory")
+#define DEVCLOCK_STORE_(address, store)                                                               \
+  if (size == 1) DEVCLOCK_STORE_AS_(address, store ".u32 [%0+-4], %2;", "r"((devclock_u32)slot.first)); \
+  if (size == 2) DEVCLOCK_STORE_AS_(address, store ".u64 [%0+-8], %2;", "l"(slot.first));               \
+  if (size == 4) DEVCLOCK_STORE_AS_(address, store ".v2.u64 [%0+-16], {%2, %3};", "l"(slot.first), "l"(slot.second))
+#else
+#define DEVCLOCK_STORE_(to)                                                \
+  (to)[at] = (devclock_u32)slot.first;                                     \
+  if (size >= 2) (to)[at + 1] = (devclock_u32)(slot.first >> 32);          \
+  if (size == 4) (to)[at + 2] = (devclock_u32)slot.second;                 \
+  if (size == 4) (to)[at + 3] = (devclock_u32)(slot.second >> 32)
+#endif
+
+/* Writes the first 1, 2 or 4 words of a slot to the stage or the buffer, if that is `wanted`. */
+DEVCLOCK_FN_ void devclock_store_to_(devclock_recorder *r, devclock_u32 staged, devclock_u32 size, devclock_at_ at,
+                                     devclock_u32 wanted, devclock_slot_ slot) {
+#ifdef DEVCLOCK_ADDRESSES_
+  (void)r;
+  if (staged) {
+    DEVCLOCK_STORE_("r"((devclock_u32)at + 4 * size), "st.shared");
+  } else {
+    DEVCLOCK_STORE_("l"(at + 4 * size), "st.global");
+  }
+#else
+  if (wanted && staged) {
+    DEVCLOCK_STORE_(r->stage);
+  } else if (wanted) {
     /* Volatile, or a compiler could put off an eager store until after the trap that it should show. */
-    volatile DEVCLOCK_GLOBAL_ devclock_u32 *at = base + index * DEVCLOCK_WIRE_SLOT_WORDS;
-    at[0] = (devclock_u32)slot.first;
-    at[1] = (devclock_u32)(slot.first >> 32);
-    at[2] = (devclock_u32)slot.second;
-    at[3] = (devclock_u32)(slot.second >> 32);
+    DEVCLOCK_STORE_((volatile DEVCLOCK_GLOBAL_ devclock_u32 *)r->words);
   }
 #endif
 }
 
-DEVCLOCK_FN_ void devclock_set_word_(devclock_recorder *r, devclock_u32 word, devclock_u32 value) {
-  if (r->live) ((volatile DEVCLOCK_GLOBAL_ devclock_u32 *)r->header)[word] = value;
-}
-
-DEVCLOCK_FN_ void devclock_set_header_(devclock_recorder *r, devclock_u32 word, devclock_slot_ slot) {
-  devclock_store_(r->header, word / DEVCLOCK_WIRE_SLOT_WORDS, r->live, slot);
+DEVCLOCK_FN_ void devclock_store_(devclock_recorder *r, devclock_u32 size, devclock_at_ at, devclock_u32 wanted,
+                                  devclock_u64 first, devclock_u64 second) {
+  devclock_store_to_(r, r->staged, size, at, wanted, devclock_cells_(first, second));
 }
 
 DEVCLOCK_FN_ void devclock_set_record_(devclock_recorder *r, devclock_u32 index, devclock_slot_ slot) {
-  devclock_store_(r->records, index, index < r->capacity, slot);
+  devclock_at_ at = devclock_in_lane_(r, index * DEVCLOCK_WIRE_SLOT_WORDS);
+  devclock_store_(r, 4, at, r->room.live && index < r->room.capacity, slot.first, slot.second);
 }
 
-/* Finds the lane's place. The header may be anything at all, so the lane is held to the buffer's real
- * length. A header that fails its check could put one lane on another, so then nothing is written. */
-DEVCLOCK_FN_ void devclock_claim_(devclock_recorder *r, devclock_words_ words, devclock_u64 count, devclock_lane lane) {
+DEVCLOCK_FN_ void devclock_set_note_(devclock_recorder *r, devclock_u32 wanted, devclock_u32 count, devclock_u32 unclosed) {
+  devclock_u64 note = devclock_pair_(count, devclock_lesser_(unclosed, 0xFFFF) << 16 | DEVCLOCK_V2_TAG_NOTE_);
+  devclock_store_(r, 2, devclock_in_header_(r, -2), r->room.live && wanted, note, 0);
+}
+
+/* Finds the lane's room in the buffer. A writer that gets none, or is `homeless`, tells the host.
+ *
+ * The header may be anything at all, so the lane is held to the buffer's real length. A header that
+ * fails its check could put one lane on another, so then nothing is written. */
+DEVCLOCK_FN_ devclock_room_ devclock_find_(devclock_recorder *r, devclock_lane lane, devclock_u32 homeless) {
   const devclock_u32 frame = DEVCLOCK_WIRE_HEADER_WORDS + DEVCLOCK_WIRE_TRAILER_WORDS;
-  if (!lane.writer || !words || count < frame) return;
+  devclock_u32 lanes = 0, check = 0, framed = r->words && r->count >= frame;
+  devclock_room_ room;
+  room.capacity = room.anchors = 0;
 #ifdef DEVCLOCK_PTX_
-  if ((devclock_address_)words % DEVCLOCK_SLOT_BYTES_ != 0) return;
+  framed = framed && (devclock_u64)r->words % 16 == 0;
 #endif
-  devclock_words_ layout = words + DEVCLOCK_WIRE_HEADER_LAYOUT;
-  devclock_u32 lanes = layout[0], capacity = layout[1], anchors = layout[2];
-  if (layout[3] != devclock_layout_check_(lanes, capacity, anchors) || capacity > DEVCLOCK_WIRE_MAX_CAPACITY ||
-      anchors > DEVCLOCK_WIRE_MAX_ANCHORS)
-    return;
-  devclock_u32 stride = devclock_stride_(capacity, anchors);
-  devclock_u64 start = (devclock_u64)lane.index * stride;
-  if (lane.index >= lanes || start + stride > devclock_saturate_(count) - frame) {
+  if (framed) {
+    devclock_words_ layout = r->words + DEVCLOCK_WIRE_HEADER_LAYOUT;
+    lanes = layout[0], room.capacity = layout[1], room.anchors = layout[2], check = layout[3];
+#ifndef DEVCLOCK_PTX_
+    r->cycle_bits = r->words[DEVCLOCK_WIRE_HEADER_CYCLE_BITS];
+#endif
+  }
+  devclock_u32 stride = devclock_stride_(room.capacity, room.anchors);
+  devclock_u32 intact = (check == devclock_layout_check_(lanes, room.capacity, room.anchors)) &
+                        (room.capacity <= DEVCLOCK_WIRE_MAX_CAPACITY) & (room.anchors <= DEVCLOCK_WIRE_MAX_ANCHORS);
+  devclock_u32 fits = !homeless & (lane.index < lanes) &
+                      ((devclock_u64)lane.index * stride + stride <= devclock_saturate_(r->count) - frame);
+  if (lane.writer && intact && !fits) {
     /* Any number of threads may store this same word. */
 #if defined(__GNUC__) && !defined(DEVCLOCK_PTX_) && !defined(DEVCLOCK_SPIRV_) && !defined(DEVCLOCK_OPENCL_)
-    __atomic_store_n(words + DEVCLOCK_WIRE_HEADER_STRAY, DEVCLOCK_WIRE_STRAY, __ATOMIC_RELAXED);
+    __atomic_store_n(r->words + DEVCLOCK_WIRE_HEADER_STRAY, DEVCLOCK_WIRE_STRAY, __ATOMIC_RELAXED);
 #else
-    words[DEVCLOCK_WIRE_HEADER_STRAY] = DEVCLOCK_WIRE_STRAY;
+    r->words[DEVCLOCK_WIRE_HEADER_STRAY] = DEVCLOCK_WIRE_STRAY;
 #endif
-    return;
   }
-  r->header = words + DEVCLOCK_WIRE_HEADER_WORDS + start;
-  r->records = r->header + devclock_stride_(0, anchors);
-  r->live = 1;
-  r->capacity = capacity;
-  r->anchor_slots = anchors;
-  r->cycle_bits = words[DEVCLOCK_WIRE_HEADER_CYCLE_BITS];
-  r->half_mask = 0xFFFF;
+  room.live = lane.writer && intact && fits;
+  room.start = DEVCLOCK_WIRE_HEADER_WORDS + lane.index * stride;
+  return room;
+}
+
+DEVCLOCK_FN_ devclock_slot_ devclock_load_staged_(const devclock_recorder *r, devclock_at_ at) {
+#ifdef DEVCLOCK_ADDRESSES_
+  devclock_slot_ slot;
+  DEVCLOCK_ASM_("ld.shared.v2.u64 {%0, %1}, [%2];" : "=l"(slot.first), "=l"(slot.second) : "r"((devclock_u32)at) : "memory");
+  return (void)r, slot;
+#else
+  return DEVCLOCK_LOAD_(r->stage + at);
+#endif
+}
+
+/* Copies the stage to the end of the lane's records and header. Where that is too small, only the
+ * header's three slots are copied. */
+DEVCLOCK_FN_ void devclock_unstage_(devclock_recorder *r, devclock_room_ home) {
+  if (!home.live) return;
+  devclock_u32 words = devclock_stride_(r->room.capacity, 0);
+  devclock_at_ to = devclock_locate_(r, 0, home.start, devclock_stride_(home.capacity, 0)) - words * DEVCLOCK_STEP_;
+  for (devclock_u32 word = 0; word < words; word += DEVCLOCK_WIRE_SLOT_WORDS) {
+    devclock_u32 wanted = home.capacity >= r->room.capacity || word >= words - 3 * DEVCLOCK_WIRE_SLOT_WORDS;
+    devclock_store_to_(r, 0, 4, to + word * DEVCLOCK_STEP_, wanted, devclock_load_staged_(r, devclock_in_lane_(r, word)));
+  }
 }
 
 DEVCLOCK_FN_ devclock_u64 devclock_cycles_(void) {
   devclock_u64 ticks;
   DEVCLOCK_CYCLES_(ticks);
   return ticks;
+}
+
+/* Makes the next read wait at a barrier that comes just before it. NVIDIA's barrier takes some cycles
+ * to stop its warp, and ptxas holds back only a few instructions. A store that never happens is the
+ * cheapest of those, and at a uniform address in shared memory it takes no register. */
+DEVCLOCK_FN_ void devclock_fence_(void) {
+#ifdef DEVCLOCK_PTX_
+  devclock_u32 units, at;
+  DEVCLOCK_PURE_ASM_("mov.u32 %0, %%nsmid; mov.u32 %1, %%dynamic_smem_size;" : "=r"(units), "=r"(at));
+  DEVCLOCK_ASM_("{ .reg .pred never; setp.eq.u32 never, %0, 0; @never st.shared.u32 [%1], 0; }" : : "r"(units), "r"(at) : "memory");
+#endif
+}
+
+DEVCLOCK_FN_ devclock_u64 devclock_read_(void) {
+  devclock_fence_();
+  return devclock_cycles_();
 }
 
 DEVCLOCK_FN_ devclock_u64 devclock_elapsed_(const devclock_recorder *r, devclock_u64 start, devclock_u64 end) {
@@ -548,168 +843,372 @@ DEVCLOCK_FN_ devclock_slot_ devclock_take_anchor_(devclock_recorder *r) {
   devclock_u64 before = devclock_cycles_(), now;
   DEVCLOCK_DEVICE_(now);
   r->anchored_at = devclock_cycles_();
-  if ((devclock_u32)(r->anchored_at - before) > DEVCLOCK_WIRE_ANCHOR_SPREAD) {
+  if (r->anchored_at - before > DEVCLOCK_WIRE_ANCHOR_SPREAD) {
     DEVCLOCK_DEVICE_(now);
     r->anchored_at = devclock_cycles_();
   }
-  return devclock_halves_(r->anchored_at, now);
+  return devclock_cells_(r->anchored_at, now);
 }
 
 DEVCLOCK_FN_ devclock_span devclock_named_(devclock_u32 name, devclock_u32 has_payload, devclock_u32 payload) {
   devclock_span span;
-  span.name = name < DEVCLOCK_BAD_NAME_ ? name : DEVCLOCK_BAD_NAME_;
+  span.name = devclock_lesser_(name, DEVCLOCK_BAD_NAME_);
   span.has_payload = has_payload;
   span.payload = payload;
-  span.start = span.number = span.slot = 0;
+  span.start = span.laps = span.number = span.slot = 0;
   return span;
 }
 
-DEVCLOCK_FN_ devclock_record_ devclock_record_of_(const devclock_recorder *r, devclock_span span, devclock_u32 kind,
-                                                  devclock_u64 end) {
+DEVCLOCK_FN_ devclock_record_ devclock_record_of_(devclock_span span, devclock_u32 kind, devclock_u64 end) {
   devclock_record_ record;
-  record.first = span.start;
   record.end = end;
-  record.end_mask = r->half_mask;
-  record.rest = (kind << DEVCLOCK_WIRE_NAME_BITS | span.name) << 16;
+  record.start = span.start;
+  record.tag = kind << DEVCLOCK_WIRE_NAME_BITS | span.name;
   if (span.has_payload) {
-    record.first = devclock_pair_((devclock_u32)span.start, span.payload);
-    record.end_mask = 0xFF;
-    record.rest |= DEVCLOCK_WIRE_KIND_PAYLOAD << DEVCLOCK_WIRE_NAME_BITS << 16;
-    record.rest |= ((devclock_u32)(span.start >> 32) & 0xFF) << 8;
+    /* The payload takes the start's high word, and the edges share the end's. */
+    devclock_u32 high = ((devclock_u32)(span.start >> 32) & 0xFF) << 8 | ((devclock_u32)(end >> 32) & 0xFF);
+    record.end = devclock_pair_((devclock_u32)end, high);
+    record.start = devclock_pair_((devclock_u32)span.start, span.payload);
+    record.tag |= DEVCLOCK_WIRE_KIND_PAYLOAD << DEVCLOCK_WIRE_NAME_BITS;
   }
   return record;
 }
 
-/* Both readings keep some high bits: ptxas makes a read that loses them eight times slower. */
 DEVCLOCK_FN_ devclock_slot_ devclock_pack_(devclock_record_ record) {
-  devclock_u32 last = ((devclock_u32)(record.end >> 32) & record.end_mask) | record.rest;
-  return devclock_halves_(record.first, devclock_pair_((devclock_u32)record.end, last));
-}
-
-DEVCLOCK_FN_ devclock_u32 devclock_next_in_ring_(devclock_u32 slot, devclock_u32 size) {
-  return slot + 1 < size ? slot + 1 : 0;
+  return devclock_cells_(devclock_stamp_(record.end, record.tag), record.start);
 }
 
 /* Counts a record and moves to its slot. The count stops rather than wraps onto a kept slot. */
-DEVCLOCK_FN_ void devclock_advance_(devclock_recorder *r) {
-  if (DEVCLOCK_CURSOR_(r)) {
-    r->room = r->room && r->steps != 0xFFFFFFFFu;
-    r->inside = r->room;
-    r->steps += 1;
-    r->next += DEVCLOCK_SLOT_BYTES_;
-  } else {
-    r->newest = r->newest + 1 < DEVCLOCK_WIRE_COUNT_LIMIT ? r->newest + 1 : DEVCLOCK_WIRE_COUNT_LIMIT - 1;
-    r->slot = DEVCLOCK_IS_(r, KEEP_LAST) ? devclock_next_in_ring_(r->slot, r->capacity) : r->newest;
-  }
+DEVCLOCK_FN_ void devclock_count_(devclock_recorder *r) {
+  r->newest = devclock_lesser_(r->newest + 1, DEVCLOCK_WIRE_COUNT_LIMIT - 1);
+  if (DEVCLOCK_IS_(r, KEEP_LAST)) r->slot = r->slot + 1 < r->room.capacity ? r->slot + 1 : 0;
+  else r->slot = r->newest;
+}
+
+DEVCLOCK_FN_ void devclock_advance_(devclock_recorder *r, devclock_u32 cells, devclock_u32 fits) {
+  r->fits = r->fits && fits;
+  r->left -= cells;
+  r->next += cells * DEVCLOCK_V2_CELL_WORDS_ * DEVCLOCK_STEP_;
 }
 
 DEVCLOCK_FN_ void devclock_store_held_(devclock_recorder *r) {
-  if (DEVCLOCK_CURSOR_(r)) {
-    devclock_store_((devclock_words_)(r->next - DEVCLOCK_SLOT_BYTES_), 0, r->inside, devclock_pack_(r->held));
+  devclock_slot_ slot = devclock_pack_(r->held);
+  if (!DEVCLOCK_STREAM_(r)) {
+    devclock_set_record_(r, r->slot, slot);
+  } else if (r->lapped) {
+    /* After a lap the record's cells may not start a slot. */
+    devclock_store_(r, 2, r->next - 4 * DEVCLOCK_STEP_, r->slot_taken, slot.first, 0);
+    devclock_store_(r, 2, r->next - 2 * DEVCLOCK_STEP_, r->slot_taken, slot.second, 0);
   } else {
-    devclock_set_record_(r, r->slot, devclock_pack_(r->held));
+    devclock_store_(r, 4, r->next - 4 * DEVCLOCK_STEP_, r->slot_taken, slot.first, slot.second);
   }
   r->holding = 0;
 }
 
-/* Frees `held` for a new record. Inlining turns `holding` into a constant. */
+/* Frees `held` for a new record, which leaves the spare cells free. Inlining turns `holding` into a constant. */
 DEVCLOCK_FN_ void devclock_make_room_(devclock_recorder *r) {
   if (r->holding) devclock_store_held_(r);
-  devclock_advance_(r);
+  if (DEVCLOCK_STREAM_(r)) {
+    devclock_advance_(r, 2, r->lapped ? r->left >= DEVCLOCK_V2_SPARE_CELLS_ + 2 : r->slots_left != 0);
+    r->slots_left -= 1;
+    r->slot_taken = r->fits;
+    r->wide = 1;
+  }
+  devclock_count_(r);
   r->holding = 1;
 }
 
 DEVCLOCK_FN_ void devclock_store_now_(devclock_recorder *r, devclock_record_ record) {
-  devclock_advance_(r);
+  devclock_count_(r);
   devclock_set_record_(r, r->slot, devclock_pack_(record));
-  devclock_set_word_(r, DEVCLOCK_WIRE_LANE_COUNT, r->newest + 1);
+  devclock_set_note_(r, 1, r->newest + 1, 0);
 }
 
-DEVCLOCK_FN_ void devclock_add_to_totals_(devclock_recorder *r, devclock_u32 name, devclock_u64 duration) {
-  if (2 * name + 1 >= r->capacity) {
-    devclock_advance_(r);
-    return;
+/* Writes a name's totals. False if the lane has no slots for them. */
+DEVCLOCK_FN_ int devclock_set_totals_(devclock_recorder *r, devclock_u32 name, devclock_slot_ sums, devclock_slot_ extremes) {
+  if (2 * name + 1 >= r->room.capacity) return 0;
+  devclock_set_record_(r, 2 * name, sums);
+  devclock_set_record_(r, 2 * name + 1, extremes);
+  return 1;
+}
+
+/* Adds a span to a name's totals. False if there is no place for them. */
+DEVCLOCK_FN_ int devclock_add_to_totals_(devclock_recorder *r, devclock_u32 name, devclock_u64 cycles) {
+  if (r->names) {
+    /* An index would put the tallies in memory wherever the name is not a constant. */
+    devclock_u32 shortened = devclock_saturate_(cycles);
+    DEVCLOCK_UNROLL_
+    for (devclock_u32 at = 0; at < r->names; at++) {
+      devclock_tally old = r->tallies[at];
+      r->tallies[at].count = at == name ? devclock_lesser_(old.count, 0xFFFFFFFEu) + 1 : old.count;
+      r->tallies[at].least = at == name ? devclock_lesser_(old.least, shortened) : old.least;
+      r->tallies[at].most = at == name ? (old.most < shortened ? shortened : old.most) : old.most;
+      r->tallies[at].sum = at == name ? old.sum + cycles : old.sum;
+    }
+    return name < r->names;
   }
-  devclock_words_ at = r->records + 2 * name * DEVCLOCK_WIRE_SLOT_WORDS;
-  devclock_slot_ sums = devclock_load_(at), extremes = devclock_load_(at + DEVCLOCK_WIRE_SLOT_WORDS);
-  if (sums.first == 0 || duration < extremes.first) extremes.first = duration;
-  if (duration > extremes.second) extremes.second = duration;
-  devclock_store_(at, 0, 1, devclock_halves_(sums.first + 1, sums.second + duration));
-  devclock_store_(at, 1, 1, extremes);
+  if (!r->room.live || 2 * name + 1 >= r->room.capacity) return 0;
+  devclock_words_ at = r->words + r->room.start + 2 * name * DEVCLOCK_WIRE_SLOT_WORDS;
+  devclock_slot_ sums = DEVCLOCK_LOAD_(at), extremes = DEVCLOCK_LOAD_(at + DEVCLOCK_WIRE_SLOT_WORDS);
+  if (sums.first == 0 || cycles < extremes.first) extremes.first = cycles;
+  if (cycles > extremes.second) extremes.second = cycles;
+  return devclock_set_totals_(r, name, devclock_cells_(sums.first + 1, sums.second + cycles), extremes);
 }
 
-DEVCLOCK_FN_ devclock_recorder devclock_open_(devclock_words_ words, devclock_u64 count, devclock_lane lane,
-                                              devclock_mode mode) {
+/* Stores the totals that are in registers. Returns `dropped`, plus the spans that had no slots. */
+DEVCLOCK_FN_ devclock_u32 devclock_store_totals_(devclock_recorder *r, devclock_u32 dropped) {
+  DEVCLOCK_UNROLL_
+  for (devclock_u32 name = 0; name < r->names; name++) {
+    devclock_tally tally = r->tallies[name];
+    devclock_slot_ extremes = devclock_cells_(tally.count ? tally.least : 0, tally.most);
+    if (!devclock_set_totals_(r, name, devclock_cells_(tally.count, tally.sum), extremes))
+      dropped += devclock_lesser_(tally.count, DEVCLOCK_WIRE_COUNT_LIMIT - dropped);
+  }
+  return dropped;
+}
+
+/* The DEVCLOCK_V2_WHO_ word, given the role's id plus one. */
+DEVCLOCK_FN_ devclock_u32 devclock_who_(const devclock_recorder *r, devclock_u32 role) {
+  devclock_u32 warp = (devclock_u32)(devclock_block_and_warp_(r->place) >> 32);
+  return devclock_compute_unit() << DEVCLOCK_V2_UNIT_SHIFT_ | warp << DEVCLOCK_V2_WARP_SHIFT_ | role;
+}
+
+/* Its id is no name's, so that no name's totals take a register for its sake. */
+DEVCLOCK_FN_ void devclock_forget_lap_(devclock_recorder *r) {
+  r->lap = devclock_named_(0, 0, 0);
+  r->lap.name = 0xFFFFFFFFu;
+  r->lapping = 0;
+}
+
+/* A recorder that has not opened its lane yet. */
+DEVCLOCK_FN_ devclock_recorder devclock_prepare_(devclock_words_ words, devclock_u64 count, devclock_place place,
+                                                 devclock_mode mode) {
   devclock_recorder r;
-  r.header = r.records = words;
+  r.words = words;
+  r.count = count;
+  r.place = place;
   r.mode = (devclock_u32)mode;
-  r.lane = lane.index;
-  r.live = r.capacity = r.anchor_slots = r.cycle_bits = r.half_mask = 0;
-  if (DEVCLOCK_ON_(&r)) devclock_claim_(&r, words, count, lane);
-  r.next = DEVCLOCK_CURSOR_(&r) ? (devclock_address_)r.records : 0;
-  r.steps = ~r.capacity;
-  r.room = r.holding = 1;
-  r.anchored_at = r.inside = r.unclosed = r.anchors = 0;
-  r.newest = r.slot = r.anchor_slot = 0xFFFFFFFFu;
-  r.held = devclock_record_of_(&r, devclock_named_(0, 0, 0), DEVCLOCK_WIRE_KIND_SPAN, 0);
-  if (DEVCLOCK_ON_(&r)) {
-    devclock_u32 clocks = DEVCLOCK_HAS_DEVICE_WIDE_CLOCK ? 0 : DEVCLOCK_WIRE_MODE_NO_DEVICE_CLOCK;
-    devclock_u64 opened = devclock_pair_(DEVCLOCK_WIRE_OPENED ^ r.lane, r.mode | clocks);
-    devclock_u32 unit = devclock_compute_unit();
-    /* Or a buffer that is launched with twice would show both launches' totals as the last's. */
-    if (DEVCLOCK_IS_(&r, TOTALS) && r.live && (devclock_u32)devclock_load_(r.header).first != 0)
-      for (devclock_u32 slot = 0; slot < r.capacity; slot++) devclock_set_record_(&r, slot, devclock_halves_(0, 0));
-    devclock_set_header_(&r, DEVCLOCK_WIRE_LANE_FIRST_ANCHOR, devclock_take_anchor_(&r));
-    devclock_set_header_(&r, DEVCLOCK_WIRE_LANE_OPENED, devclock_halves_(opened, unit));
+  r.cycle_bits = 64;
+  r.room.live = r.room.start = r.room.capacity = r.room.anchors = 0;
+  r.stage = 0;
+  r.tallies = 0;
+  r.anchored_at = r.next = r.staged = r.names = r.left = r.slots_left = r.slot_taken = r.lapped = r.wide = 0;
+  r.laps = r.unclosed = r.anchors = 0;
+  r.newest = r.slot = 0xFFFFFFFFu;
+  r.held = devclock_record_of_(devclock_named_(0, 0, 0), DEVCLOCK_WIRE_KIND_SPAN, 0);
+  r.fits = r.holding = 1;
+  devclock_forget_lap_(&r);
+  return r;
+}
+
+/* Reads the clocks before any memory, so that the lane starts when the kernel says. */
+DEVCLOCK_FN_ devclock_recorder devclock_open_(devclock_recorder r) {
+  if (!DEVCLOCK_ON_(&r)) return r;
+  devclock_slot_ anchor = devclock_take_anchor_(&r);
+  devclock_lane lane = devclock_lane_of_(r.place);
+  if (!r.staged) r.room = devclock_find_(&r, lane, 0);
+  else if (lane.writer && !r.room.live) devclock_find_(&r, lane, 1);
+  r.next = devclock_in_lane_(&r, 0);
+  r.left = r.room.live ? 2 * r.room.capacity + DEVCLOCK_V2_SPARE_CELLS_ : 0;
+  r.slots_left = r.room.live ? r.room.capacity : 0;
+
+  /* A stage holds anything at first, and old totals would be added to in a buffer that is reused. */
+  devclock_u32 stale = r.staged, header = r.room.start + 2 * r.left;
+  if (DEVCLOCK_IS_(&r, TOTALS) && !r.names && r.room.live) stale = r.words[header + DEVCLOCK_V2_OPENING_ + 1] != 0;
+  for (devclock_u32 slot = 0; stale && slot < r.room.capacity; slot++) devclock_set_record_(&r, slot, devclock_cells_(0, 0));
+
+  devclock_u32 tag = DEVCLOCK_V2_OPENED_ | DEVCLOCK_WIRE_VERSION << DEVCLOCK_V2_VERSION_SHIFT_ | r.mode;
+  if (!DEVCLOCK_HAS_DEVICE_WIDE_CLOCK) tag |= DEVCLOCK_WIRE_MODE_NO_DEVICE_CLOCK;
+  if (r.place.every != 1) tag |= DEVCLOCK_V2_MODE_SOME_BLOCKS_;
+  if (r.place.chosen != 0xFFFFFFFFu) tag |= DEVCLOCK_V2_MODE_SOME_WARPS_;
+  if (r.names) tag |= DEVCLOCK_V2_MODE_SHORT_TOTALS_;
+  devclock_u64 who = devclock_pair_((devclock_u32)devclock_block_and_warp_(r.place), devclock_who_(&r, 0));
+  /* The header and the spare cells are written whole, or the cache would read their sectors from memory. */
+  devclock_store_(&r, 4, devclock_in_header_(&r, -6), r.room.live, 0, 0);
+  devclock_store_(&r, 4, devclock_in_header_(&r, -2), r.room.live, 0, who);
+  devclock_store_(&r, 4, devclock_in_header_(&r, DEVCLOCK_V2_OPENING_), r.room.live, devclock_stamp_(anchor.first, tag),
+                  anchor.second);
+  /* Until it closes, a stage keeps the lane's index there, which saves a register. */
+  devclock_store_(&r, r.staged ? 1 : 4, devclock_in_header_(&r, DEVCLOCK_V2_CLOSING_), r.room.live, r.staged ? lane.index : 0, 0);
+  return r;
+}
+
+/* The words of shared memory that a block needs to stage `lanes` lanes of `laps` laps. A span or a mark
+ * takes the room of two laps, and they leave the last three free. */
+#define DEVCLOCK_STAGE_WORDS(laps, lanes) \
+  ((lanes) * (DEVCLOCK_WIRE_LANE_WORDS + DEVCLOCK_CAPACITY_FOR_LAPS_(laps) * DEVCLOCK_WIRE_SLOT_WORDS))
+
+DEVCLOCK_FN_ devclock_recorder devclock_with_stage_(devclock_recorder r, devclock_stage_ stage, devclock_u32 laps,
+                                                    devclock_u32 lanes) {
+  r.stage = stage;
+  r.staged = 1;
+  r.room.capacity = DEVCLOCK_CAPACITY_FOR_LAPS_(laps);
+  r.room.start = DEVCLOCK_STAGE_WORDS(laps, devclock_rank_(r.place));
+  r.room.live = devclock_lane_of_(r.place).writer && devclock_rank_(r.place) < lanes;
+#ifdef DEVCLOCK_ADDRESSES_
+  r.room.live = r.room.live && (devclock_u32)devclock_locate_(&r, 1, 0, 0) % 16 == 0;
+#endif
+  return r;
+}
+
+DEVCLOCK_FN_ devclock_recorder devclock_with_tallies_(devclock_recorder r, devclock_tally *tallies, devclock_u32 names) {
+  if (r.mode != DEVCLOCK_OFF) r.mode = DEVCLOCK_TOTALS;
+  r.tallies = tallies;
+  r.names = names;
+  DEVCLOCK_UNROLL_
+  for (devclock_u32 name = 0; name < names; name++) {
+    tallies[name].sum = tallies[name].count = tallies[name].most = 0;
+    tallies[name].least = 0xFFFFFFFFu;
   }
   return r;
 }
 
+#if DEVCLOCK_HAS_CLOCK || defined(DEVCLOCK_SPANS_OFF)
+#define DEVCLOCK_CAN_OPEN_ 1
 /* Opens a lane of the `count` words at `words`: global memory that devclock_init prepared, and on
  * NVIDIA at a multiple of 16 bytes. End with devclock_close on every path.
  *
  * Whatever the lane's index and the buffer's size and contents, nothing outside the lane's part is
  * written. A lane with no place records nothing, and sets one header word that tells the host. */
-#if DEVCLOCK_HAS_CLOCK || defined(DEVCLOCK_SPANS_OFF)
-#define DEVCLOCK_CAN_OPEN_ 1
 DEVCLOCK_FN_ devclock_recorder devclock_open(DEVCLOCK_GLOBAL_ devclock_u32 *words, devclock_u64 count,
                                              devclock_lane lane, devclock_mode mode) {
-  return devclock_open_(words, count, lane, mode);
+  return devclock_open_(devclock_prepare_(words, count, devclock_place_for_(lane), mode));
+}
+
+/* The same for a place, which may be a sample. */
+DEVCLOCK_FN_ devclock_recorder devclock_open_at(DEVCLOCK_GLOBAL_ devclock_u32 *words, devclock_u64 count,
+                                                devclock_place place, devclock_mode mode) {
+  return devclock_open_(devclock_prepare_(words, count, place, mode));
+}
+
+/* As DEVCLOCK_KEEP_FIRST, but keeps the lane in `stage` until it closes. That is
+ * DEVCLOCK_STAGE_WORDS(laps, lanes) words of shared memory, on NVIDIA at a multiple of 16 bytes. The
+ * lane in the buffer must be as large as devclock_layout_of_laps makes it for `laps`. */
+DEVCLOCK_FN_ devclock_recorder devclock_open_staged(DEVCLOCK_GLOBAL_ devclock_u32 *words, devclock_u64 count,
+                                                    devclock_place place, DEVCLOCK_LOCAL_ devclock_u32 *stage,
+                                                    devclock_u32 laps, devclock_u32 lanes) {
+  return devclock_open_(devclock_with_stage_(devclock_prepare_(words, count, place, DEVCLOCK_KEEP_FIRST), stage, laps, lanes));
+}
+
+/* As DEVCLOCK_TOTALS, but keeps the totals in a local array of `names` tallies until the lane closes.
+ * Each name that the kernel uses takes five registers. A count, minimum or maximum stops at 2^32. */
+DEVCLOCK_FN_ devclock_recorder devclock_open_totals(DEVCLOCK_GLOBAL_ devclock_u32 *words, devclock_u64 count,
+                                                    devclock_place place, devclock_tally *tallies, devclock_u32 names) {
+  return devclock_open_(devclock_with_tallies_(devclock_prepare_(words, count, place, DEVCLOCK_TOTALS), tallies, names));
 }
 #else
 #define DEVCLOCK_CAN_OPEN_ 0
 DEVCLOCK_UNAVAILABLE_ devclock_recorder devclock_open(devclock_words_, devclock_u64, devclock_lane, devclock_mode);
+DEVCLOCK_UNAVAILABLE_ devclock_recorder devclock_open_at(devclock_words_, devclock_u64, devclock_place, devclock_mode);
+DEVCLOCK_UNAVAILABLE_ devclock_recorder devclock_open_staged(devclock_words_, devclock_u64, devclock_place,
+                                                             devclock_stage_, devclock_u32, devclock_u32);
+DEVCLOCK_UNAVAILABLE_ devclock_recorder devclock_open_totals(devclock_words_, devclock_u64, devclock_place,
+                                                             devclock_tally *, devclock_u32);
 #endif
 
 /* Ties the cycle counter to the device clock again, if that is due. The core clock wanders, so a lane
  * that lasts over about 20 ms should call this in an outer loop. The eager modes do so themselves. */
 DEVCLOCK_FN_ void devclock_anchor(devclock_recorder *r) {
-  if (!DEVCLOCK_ON_(r) || DEVCLOCK_IS_(r, TOTALS) || r->anchor_slots == 0) return;
-  if (!DEVCLOCK_IS_(r, KEEP_LAST) && r->anchors >= r->anchor_slots) return;
+  if (!DEVCLOCK_ON_(r) || DEVCLOCK_IS_(r, TOTALS)) return;
+  /* Past its own slots an anchor takes the last free record slot, until a record needs that. */
+  devclock_u32 capacity = r->room.capacity, reserved = r->room.anchors, index = r->anchors, round = 0;
+  devclock_u32 vacant = DEVCLOCK_STREAM_(r) ? r->fits && r->left >= 2 * (index - reserved) + DEVCLOCK_V2_SPARE_CELLS_
+                                            : index - reserved <= capacity - devclock_lesser_(r->newest + 1, capacity);
+  if (!DEVCLOCK_IS_(r, KEEP_LAST) && index >= reserved && !vacant) return;
   if (devclock_elapsed_(r, r->anchored_at, devclock_cycles_()) < DEVCLOCK_WIRE_ANCHOR_GAP) return;
   devclock_slot_ anchor = devclock_take_anchor_(r);
-  r->anchor_slot = devclock_next_in_ring_(r->anchor_slot, r->anchor_slots);
+  if (DEVCLOCK_IS_(r, KEEP_LAST)) {
+    devclock_u32 ring = devclock_lesser_(reserved, DEVCLOCK_WIRE_MAX_ANCHORS) + 1;
+    round = index / ring;
+    index %= ring;
+  }
+  devclock_u32 word = index < reserved ? devclock_stride_(capacity, index) : (capacity - (index - reserved)) * DEVCLOCK_WIRE_SLOT_WORDS;
+  devclock_store_(r, 4, devclock_in_lane_(r, word), r->room.live && (index < reserved || index - reserved <= capacity),
+                  devclock_stamp_(anchor.first, DEVCLOCK_V2_TAG_ANCHOR_ | (round & 1)), anchor.second);
   r->anchors += 1;
-  devclock_set_header_(r, devclock_stride_(0, r->anchor_slot), anchor);
-  devclock_set_word_(r, DEVCLOCK_WIRE_LANE_ANCHORS, r->anchors);
+}
+
+/* Reads the cycle counter where `span` begins. */
+DEVCLOCK_FN_ devclock_span devclock_now_(devclock_recorder *r, devclock_span span) {
+  if (DEVCLOCK_IS_(r, EAGER)) devclock_anchor(r);
+  span.start = devclock_read_();
+  return span;
+}
+
+DEVCLOCK_FN_ devclock_span devclock_start_(devclock_recorder *r, devclock_span span) {
+  if (DEVCLOCK_IS_(r, EAGER)) devclock_store_now_(r, devclock_record_of_(span, DEVCLOCK_WIRE_KIND_OPEN, span.start));
+  else if (DEVCLOCK_FAST_(r)) devclock_store_held_(r);
+  span.laps = r->laps;
+  span.number = r->newest;
+  span.slot = r->slot;
+  return span;
+}
+
+/* Keeps a span or a mark that ended at `end`. An eager mode has given it a slot already. */
+DEVCLOCK_FN_ void devclock_finish_(devclock_recorder *r, devclock_span span, devclock_u32 kind, devclock_u64 end) {
+  if (DEVCLOCK_FAST_(r)) {
+    devclock_make_room_(r);
+    r->held = devclock_record_of_(span, kind, end);
+  } else if (DEVCLOCK_IS_(r, TOTALS)) {
+    if (!devclock_add_to_totals_(r, span.name, devclock_elapsed_(r, span.start, end))) devclock_count_(r);
+  } else if (!DEVCLOCK_IS_(r, KEEP_LAST) || r->newest - span.number < r->room.capacity) {
+    /* In a ring, a newer span may have taken the slot meanwhile. */
+    devclock_set_record_(r, span.slot, devclock_pack_(devclock_record_of_(span, kind, end)));
+  }
+}
+
+DEVCLOCK_FN_ void devclock_end_lap_(devclock_recorder *r, devclock_u64 end) {
+  if (r->lapping) devclock_finish_(r, r->lap, DEVCLOCK_WIRE_KIND_SPAN, end);
+  devclock_forget_lap_(r);
+}
+
+/* Only the stream has records for laps; elsewhere each is a span. */
+DEVCLOCK_FN_ void devclock_lap_(devclock_recorder *r, devclock_span lap) {
+  if (!DEVCLOCK_ON_(r)) return;
+  lap = devclock_now_(r, lap);
+  r->laps += 1;
+  if (!DEVCLOCK_STREAM_(r)) {
+    devclock_end_lap_(r, lap.start);
+    r->lap = devclock_start_(r, lap);
+    r->lapping = 1;
+    return;
+  }
+  if (r->wide && r->holding) devclock_store_held_(r);
+  devclock_advance_(r, 1 + lap.has_payload, lap.has_payload ? r->left >= 2 : r->left != 0);
+  r->slot_taken = 0;
+  r->lapped = 1;
+  devclock_at_ at = r->next - (2 + 2 * lap.has_payload) * DEVCLOCK_STEP_;
+  devclock_store_(r, 2, at, r->fits, devclock_stamp_(lap.start, DEVCLOCK_V2_KIND_LAP_ << DEVCLOCK_WIRE_NAME_BITS | lap.name), 0);
+  if (lap.has_payload) {
+    devclock_store_(r, 2, at + 2 * DEVCLOCK_STEP_, r->fits, devclock_pair_(lap.payload, DEVCLOCK_V2_TAG_PAYLOAD_), 0);
+    r->wide = 1;
+  }
+  devclock_count_(r);
+}
+
+/* Ends the current phase and begins another with one clock read, without or with a payload such as a
+ * tile's number. A lap lasts until the next one, until the end of a span that it began inside, or
+ * until the lane closes. */
+DEVCLOCK_FN_ void devclock_lap(devclock_recorder *r, devclock_u32 name) { devclock_lap_(r, devclock_named_(name, 0, 0)); }
+DEVCLOCK_FN_ void devclock_lap_with(devclock_recorder *r, devclock_u32 name, devclock_u32 payload) {
+  devclock_lap_(r, devclock_named_(name, 1, payload));
+}
+
+/* Says what this lane does. `name` is one of the kernel's names, and the last one given holds. */
+DEVCLOCK_FN_ void devclock_role(devclock_recorder *r, devclock_u32 name) {
+  if (!DEVCLOCK_ON_(r)) return;
+  devclock_u32 who = devclock_who_(r, devclock_lesser_(name, DEVCLOCK_BAD_NAME_) + 1);
+  devclock_store_(r, 1, devclock_in_header_(r, DEVCLOCK_V2_WHO_), r->room.live, who, 0);
 }
 
 DEVCLOCK_FN_ devclock_span devclock_begin_(devclock_recorder *r, devclock_span span) {
   if (!DEVCLOCK_ON_(r)) return span;
-  if (DEVCLOCK_IS_(r, EAGER)) devclock_anchor(r);
-  span.start = devclock_cycles_();
+  span = devclock_now_(r, span);
   r->unclosed += 1;
-  if (DEVCLOCK_IS_(r, EAGER)) {
-    devclock_store_now_(r, devclock_record_of_(r, span, DEVCLOCK_WIRE_KIND_OPEN, span.start));
-    span.number = r->newest;
-    span.slot = r->slot;
-  } else if (DEVCLOCK_FAST_(r)) {
-    devclock_store_held_(r);
-  }
-  return span;
+  return devclock_start_(r, span);
 }
 
-/* Begins a span, without or with a payload such as a tile's number. */
+/* Begins a span, without or with a payload. */
 DEVCLOCK_FN_ devclock_span devclock_begin(devclock_recorder *r, devclock_u32 name) {
   return devclock_begin_(r, devclock_named_(name, 0, 0));
 }
@@ -717,36 +1216,27 @@ DEVCLOCK_FN_ devclock_span devclock_begin_with(devclock_recorder *r, devclock_u3
   return devclock_begin_(r, devclock_named_(name, 1, payload));
 }
 
-/* Ends a span that this recorder began, once. */
+/* Ends a span that this recorder began, once, and with it a lap that began inside it. */
 DEVCLOCK_FN_ void devclock_end(devclock_recorder *r, devclock_span span) {
   if (!DEVCLOCK_ON_(r)) return;
+  devclock_u32 kind = DEVCLOCK_WIRE_KIND_SPAN, holds_lap = span.laps != r->laps;
   r->unclosed -= 1;
-  if (DEVCLOCK_FAST_(r)) devclock_make_room_(r);
-  devclock_u64 end = devclock_cycles_();
-  devclock_record_ record = devclock_record_of_(r, span, DEVCLOCK_WIRE_KIND_SPAN, end);
-  if (DEVCLOCK_FAST_(r)) {
-    r->held = record;
-  } else if (DEVCLOCK_IS_(r, TOTALS)) {
-    devclock_add_to_totals_(r, span.name, devclock_elapsed_(r, span.start, end));
-  } else if (!DEVCLOCK_IS_(r, KEEP_LAST) || r->newest - span.number < r->capacity) {
-    /* In a ring, a newer span may have taken the slot meanwhile. */
-    devclock_set_record_(r, span.slot, devclock_pack_(record));
+  if (DEVCLOCK_FAST_(r) && !(holds_lap && r->lapping)) {
+    devclock_make_room_(r);
+    if (DEVCLOCK_STREAM_(r) && holds_lap) kind += DEVCLOCK_V2_KIND_ENDS_LAP_;
+    r->held = devclock_record_of_(span, kind, devclock_read_());
+    return;
   }
+  devclock_u64 end = devclock_read_();
+  if (holds_lap) devclock_end_lap_(r, end);
+  devclock_finish_(r, span, kind, end);
 }
 
 DEVCLOCK_FN_ void devclock_mark_(devclock_recorder *r, devclock_span mark) {
   if (!DEVCLOCK_ON_(r)) return;
-  if (DEVCLOCK_IS_(r, EAGER)) devclock_anchor(r);
-  mark.start = devclock_cycles_();
-  devclock_record_ record = devclock_record_of_(r, mark, DEVCLOCK_WIRE_KIND_MARK, mark.start);
-  if (DEVCLOCK_FAST_(r)) {
-    devclock_make_room_(r);
-    r->held = record;
-  } else if (DEVCLOCK_IS_(r, TOTALS)) {
-    devclock_add_to_totals_(r, mark.name, 0);
-  } else {
-    devclock_store_now_(r, record);
-  }
+  mark = devclock_now_(r, mark);
+  if (DEVCLOCK_IS_(r, EAGER)) devclock_store_now_(r, devclock_record_of_(mark, DEVCLOCK_WIRE_KIND_MARK, mark.start));
+  else devclock_finish_(r, mark, DEVCLOCK_WIRE_KIND_MARK, mark.start);
 }
 
 /* Records an instant, without or with a payload. */
@@ -757,35 +1247,91 @@ DEVCLOCK_FN_ void devclock_mark_with(devclock_recorder *r, devclock_u32 name, de
   devclock_mark_(r, devclock_named_(name, 1, payload));
 }
 
-/* Stores what is still held and closes the lane. Later calls with this recorder do nothing. */
-DEVCLOCK_FN_ void devclock_close(devclock_recorder *r) {
-  if (!DEVCLOCK_ON_(r)) return;
-  devclock_slot_ anchor = devclock_take_anchor_(r);
-  if (DEVCLOCK_FAST_(r)) devclock_store_held_(r);
-  devclock_u32 count = r->newest + 1;
-  if (DEVCLOCK_CURSOR_(r)) {
-    devclock_u64 made = (r->next - (devclock_address_)r->records) / DEVCLOCK_SLOT_BYTES_;
-    count = made < DEVCLOCK_WIRE_COUNT_LIMIT ? (devclock_u32)made : DEVCLOCK_WIRE_COUNT_LIMIT;
+DEVCLOCK_FN_ void devclock_close_(devclock_recorder *r) {
+  devclock_u32 count = 0;
+  if (r->names) {
+    /* Totals leave their registers before the anchor needs some. */
+    if (r->lapping) devclock_end_lap_(r, devclock_read_());
+#ifdef DEVCLOCK_ADDRESSES_
+    r->room.start = devclock_tie(r->room.start); /* Or the addresses of the opening would be kept. */
+#endif
+    count = devclock_store_totals_(r, r->newest + 1);
   }
-  devclock_u64 closed = devclock_pair_(devclock_compute_unit(), DEVCLOCK_WIRE_CLOSED ^ r->lane);
-  if (r->unclosed != 0) devclock_set_word_(r, DEVCLOCK_WIRE_LANE_UNCLOSED, r->unclosed);
-  devclock_set_header_(r, DEVCLOCK_WIRE_LANE_LAST_ANCHOR, anchor);
-  devclock_set_header_(r, DEVCLOCK_WIRE_LANE_COUNT, devclock_halves_(devclock_pair_(count, r->anchors), closed));
+  devclock_fence_();
+  devclock_slot_ anchor = devclock_take_anchor_(r);
+  devclock_end_lap_(r, anchor.first);
+  if (DEVCLOCK_FAST_(r)) devclock_store_held_(r);
+  if (!r->names) count = r->newest + 1;
+#ifdef DEVCLOCK_ADDRESSES_
+  /* Where records have one size the address counts them, and `newest` is compiled away. */
+  if (DEVCLOCK_STREAM_(r) && !r->staged && !(r->lapped && r->wide)) {
+    devclock_u64 cells = (r->next - devclock_in_lane_(r, 0)) / 8;
+    count = devclock_lesser_(devclock_saturate_(r->wide ? cells / 2 : cells), DEVCLOCK_WIRE_COUNT_LIMIT);
+  }
+#endif
+  devclock_u32 noted = count >= DEVCLOCK_V2_COUNT_IN_NOTE_ || r->unclosed != 0;
+  devclock_set_note_(r, noted, count, r->unclosed);
+  devclock_room_ home = r->room;
+  if (r->staged) {
+    devclock_slot_ kept = devclock_load_staged_(r, devclock_in_header_(r, DEVCLOCK_V2_CLOSING_));
+    home = devclock_find_(r, devclock_lane_at((devclock_u32)kept.first, 1), 0);
+  }
+  devclock_u32 tag = DEVCLOCK_V2_CLOSED_ | (devclock_compute_unit() & DEVCLOCK_V2_UNIT_MASK_);
+  if (r->staged && (!r->fits || home.capacity < r->room.capacity)) tag |= DEVCLOCK_V2_FULL_;
+  devclock_store_(r, 4, devclock_in_header_(r, DEVCLOCK_V2_CLOSING_), r->room.live, devclock_stamp_(anchor.first, tag),
+                  devclock_stamp_(anchor.second, noted ? DEVCLOCK_V2_COUNT_IN_NOTE_ : count));
+  if (r->staged) devclock_unstage_(r, home);
+}
+
+/* Ends the open lap, stores what is still held and closes the lane. Later calls with this recorder do nothing. */
+DEVCLOCK_FN_ void devclock_close(devclock_recorder *r) {
+  if (DEVCLOCK_ON_(r) && r->room.live) devclock_close_(r);
   r->mode = DEVCLOCK_OFF;
 }
 
-/* ---- The recorder for C++ --------------------------------------------------------------------- */
+/* ---- Ties, waits and the recorder for C++ ----------------------------------------------------- */
 
 #if defined(__cplusplus) && !defined(DEVCLOCK_OPENCL_)
 namespace devclock {
 
-/* devclock_tie for any plain value made of whole words. */
+#if defined(__GNUC__) || defined(__clang__)
+#define DEVCLOCK_COPY_ __builtin_memcpy
+#else
+#define DEVCLOCK_COPY_ memcpy
+#endif
+
+/* devclock_tie for any plain value: a number, vector, struct or tuple. */
 template <class T> DEVCLOCK_INLINE_ T tie(T value) {
-  static_assert(sizeof(T) % 4 == 0, "devclock::tie takes values of 4, 8, 12... bytes: widen this one first");
-  union { T value; devclock_u32 words[sizeof(T) / 4]; } both = {value};
-  for (devclock_u32 &word : both.words) word = devclock_tie(word);
-  return both.value;
+  devclock_u32 words[(sizeof(T) + 3) / 4] = {};
+  DEVCLOCK_COPY_(words, (const void *)&value, sizeof value);
+  DEVCLOCK_UNROLL_
+  for (devclock_u32 &word : words) word = devclock_tie(word);
+  DEVCLOCK_COPY_((void *)&value, words, sizeof value);
+  return value;
 }
+
+/* The same for a local array, in place. A constant one stands for its address. */
+template <class T, decltype(sizeof 0) N> DEVCLOCK_INLINE_ const T *tie(const T (&values)[N]) { return tie(+values); }
+template <class T, decltype(sizeof 0) N> DEVCLOCK_INLINE_ T (&tie(T (&values)[N]))[N] {
+  struct Whole { T values[N]; } whole;
+  DEVCLOCK_COPY_((void *)&whole, (const void *)values, sizeof whole);
+  whole = tie(whole);
+  DEVCLOCK_COPY_((void *)values, (const void *)&whole, sizeof whole);
+  return values;
+}
+
+/* Makes the next clock read wait until all `values` have arrived: numbers, vectors, arrays, structs or
+ * tuples. Wait for several in one call, or their loads no longer overlap. */
+template <class... T> DEVCLOCK_INLINE_ void wait_for(const T &...values) {
+  devclock_u32 digest = 0;
+  const devclock_u32 each[] = {digest = devclock_digest_(digest, &values, sizeof values)...};
+  devclock_wait_(each[sizeof...(T) - 1]);
+}
+
+/* Shared memory that stages a block's `LANES` lanes of `LAPS` laps. See devclock_open_staged. */
+template <devclock_u32 LAPS, devclock_u32 LANES> struct alignas(16) Stage {
+  devclock_u32 words[DEVCLOCK_STAGE_WORDS(LAPS, LANES)];
+};
 
 /* A span that ends when this goes out of scope. */
 class Scope {
@@ -806,6 +1352,13 @@ private:
 #define DEVCLOCK_MUST_USE_
 #endif
 
+/* A lane or a place. */
+struct Where_ {
+  DEVCLOCK_INLINE_ Where_(devclock_lane lane) : place(devclock_place_for_(lane)) {}
+  DEVCLOCK_INLINE_ Where_(devclock_place given) : place(given) {}
+  devclock_place place;
+};
+
 /* Opens a lane as devclock_open does, and closes it when it goes out of scope, so an early return
  * loses nothing. */
 template <devclock_mode MODE = DEVCLOCK_KEEP_FIRST> class Recorder {
@@ -814,11 +1367,32 @@ template <devclock_mode MODE = DEVCLOCK_KEEP_FIRST> class Recorder {
 
 public:
   DEVCLOCK_INLINE_ Recorder(u32 *words, devclock_u64 count, devclock_lane lane)
-      : r_(devclock_open_(words, count, lane, MODE)) {}
+      : r_(devclock_open_(devclock_prepare_(words, count, devclock_place_for_(lane), MODE))) {}
+  DEVCLOCK_INLINE_ Recorder(u32 *words, devclock_u64 count, Where_ where)
+      : r_(devclock_open_(devclock_prepare_(words, count, where.place, MODE))) {}
+  /* As devclock_open_staged. */
+  template <u32 LAPS, u32 LANES>
+  DEVCLOCK_INLINE_ Recorder(u32 *words, devclock_u64 count, devclock_place place, Stage<LAPS, LANES> &stage)
+      : r_(devclock_open_(devclock_with_stage_(devclock_prepare_(words, count, place, MODE), stage.words, LAPS, LANES))) {
+    static_assert(MODE == DEVCLOCK_KEEP_FIRST || MODE == DEVCLOCK_OFF, "only the default mode has a stage");
+  }
+  /* As devclock_open_totals. */
+  template <decltype(sizeof 0) NAMES>
+  DEVCLOCK_INLINE_ Recorder(u32 *words, devclock_u64 count, Where_ where, devclock_tally (&tallies)[NAMES])
+      : r_(devclock_open_(devclock_with_tallies_(devclock_prepare_(words, count, where.place, MODE), tallies, NAMES))) {
+    static_assert(MODE == DEVCLOCK_KEEP_FIRST || MODE >= DEVCLOCK_TOTALS, "tallies are for totals");
+  }
   DEVCLOCK_INLINE_ ~Recorder() { devclock_close(&r_); }
   Recorder(const Recorder &) = delete;
   Recorder &operator=(const Recorder &) = delete;
 
+  DEVCLOCK_INLINE_ void lap(u32 name) { devclock_lap(&r_, name); }
+  DEVCLOCK_INLINE_ void lap(u32 name, u32 payload) { devclock_lap_with(&r_, name, payload); }
+  /* devclock::wait_for, unless the recorder is off. */
+  template <class... T> DEVCLOCK_INLINE_ void wait_for(const T &...values) const {
+    if (DEVCLOCK_ON_(&r_)) devclock::wait_for(values...);
+  }
+  DEVCLOCK_INLINE_ void role(u32 name) { devclock_role(&r_, name); }
   DEVCLOCK_MUST_USE_ DEVCLOCK_INLINE_ devclock_span begin(u32 name) { return devclock_begin(&r_, name); }
   DEVCLOCK_MUST_USE_ DEVCLOCK_INLINE_ devclock_span begin(u32 name, u32 payload) {
     return devclock_begin_with(&r_, name, payload);
@@ -846,14 +1420,19 @@ typedef struct devclock_layout {
   devclock_u32 lanes, capacity, anchors;
 } devclock_layout;
 
-/* `lanes` writers that each keep `capacity` spans and marks. Totals need twice the number of names.
- * The anchor slots of all lanes share 1 MiB, with 1 to 256 each. */
+/* `lanes` writers that each keep `capacity` spans and marks, or over twice as many laps. Totals need
+ * twice the number of names. There are no anchor slots, so anchors take room that no record needs. */
 static inline devclock_layout devclock_layout_of(devclock_u64 lanes, devclock_u64 capacity) {
   devclock_layout layout;
   layout.lanes = devclock_saturate_(lanes);
   layout.capacity = devclock_saturate_(capacity);
-  layout.anchors = lanes <= 256 ? 256 : lanes >= 65536 ? 1 : 65536 / layout.lanes;
+  layout.anchors = 0;
   return layout;
+}
+
+/* `lanes` writers that each keep `laps` laps. A lane of three takes 64 bytes. */
+static inline devclock_layout devclock_layout_of_laps(devclock_u64 lanes, devclock_u64 laps) {
+  return devclock_layout_of(lanes, DEVCLOCK_CAPACITY_FOR_LAPS_(laps));
 }
 
 /* The buffer's length in words, or 0 for a layout past the limits, which devclock_init then names. */

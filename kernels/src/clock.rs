@@ -6,6 +6,7 @@
 //!   with another, move it past another, or take it out of a loop.
 //! - `unit()`: the compute unit's id, or [`NO_UNIT`].
 //! - `tie(word)`: returns `word`, at a point that keeps its order with the reads.
+//! - `wait(word)`: no later read happens before the word exists.
 //! - `HAS_CLOCK` and `DEVICE_WIDE`.
 
 use core::marker::PhantomData;
@@ -228,105 +229,9 @@ pub fn compute_unit() -> Option<u32> {
     if unit == NO_UNIT { None } else { Some(unit) }
 }
 
-/// Returns `value`, and ties it to this point among the clock reads.
-///
-/// Compilers move arithmetic freely across a clock read. Tie the input after the first read and
-/// the result before the second, and the work stays between them. This is no instruction on PTX
-/// and the CPU, and a comparison on SPIR-V.
-///
-/// The kernel must still use the result. A GPU's driver deletes work that leads to no store.
-///
-/// ```
-/// use devclock::{get_device_clock, tie};
-///
-/// let start = get_device_clock();
-/// let x = tie(3.0_f32);
-/// let y = tie(x * x + x);
-/// let end = get_device_clock();
-/// assert_eq!(y, 12.0);
-/// ```
-#[inline(always)]
-pub fn tie<T: Tie>(value: T) -> T {
-    value.tied()
-}
-
-/// A value that [`tie`] takes. Implement it for a type of your own by tying each field.
-pub trait Tie {
-    /// Returns `self`, tied to this point.
-    fn tied(self) -> Self;
-}
-
-impl Tie for u32 {
-    #[inline(always)]
-    fn tied(self) -> Self {
-        target::tie(self)
-    }
-}
-
-impl Tie for i32 {
-    #[inline(always)]
-    fn tied(self) -> Self {
-        (self as u32).tied() as i32
-    }
-}
-
-impl Tie for f32 {
-    #[inline(always)]
-    fn tied(self) -> Self {
-        Self::from_bits(self.to_bits().tied())
-    }
-}
-
-impl Tie for u64 {
-    #[inline(always)]
-    fn tied(self) -> Self {
-        (((self >> 32) as u32).tied() as u64) << 32 | (self as u32).tied() as u64
-    }
-}
-
-impl Tie for i64 {
-    #[inline(always)]
-    fn tied(self) -> Self {
-        (self as u64).tied() as i64
-    }
-}
-
-impl Tie for f64 {
-    #[inline(always)]
-    fn tied(self) -> Self {
-        Self::from_bits(self.to_bits().tied())
-    }
-}
-
-/// Ties a word on targets whose drivers see through every copy.
-///
-/// Whether one more clock read happens depends on the word, so the word exists before later reads.
-/// The result depends on that read, so its users come after earlier ones. No square leaves 2 when
-/// divided by 3, so the word never changes.
-#[cfg(any(target_arch = "spirv", devclock_level_zero, test))]
-#[inline(always)]
-fn tie_by_branch(word: u32) -> u32 {
-    const RARE: u32 = 0x7FB5_A5A5;
-    if word == RARE {
-        let byte = target::cycles().0 & 0xFF;
-        word ^ ((byte.wrapping_mul(byte) % 3) >> 1)
-    } else {
-        word
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn ties_keep_every_bit() {
-        assert_eq!(tie(0x0123_4567_89AB_CDEF_u64), 0x0123_4567_89AB_CDEF);
-        assert_eq!(tie(-5_i64), -5);
-        assert_eq!(tie(-5_i32), -5);
-        assert_eq!(tie(-0.0_f64).to_bits(), (-0.0_f64).to_bits());
-        assert!((0..10_000).all(|_| tie_by_branch(0x7FB5_A5A5) == 0x7FB5_A5A5));
-    }
 
     #[test]
     fn a_difference_carries_between_the_words() {

@@ -27,17 +27,19 @@ extern crate std;
 
 mod clock;
 mod name;
+mod order;
 mod recorder;
 mod thread;
 pub mod wire;
 
 pub use clock::{
-    Clock, Cycles, Device, HAS_CLOCK, HAS_DEVICE_WIDE_CLOCK, Reading, Tie, compute_unit,
-    get_cycle_counter, get_device_clock, get_device_clock_words, tie,
+    Clock, Cycles, Device, HAS_CLOCK, HAS_DEVICE_WIDE_CLOCK, Reading, compute_unit,
+    get_cycle_counter, get_device_clock, get_device_clock_words,
 };
 pub use name::Name;
+pub use order::{Tie, Wait, tie, wait_for};
 pub use recorder::{
     Eager, EagerKeepLast, KeepFirst, KeepLast, Lane, Mode, Off, OpenSpan, Recorder, Scope,
-    SpanBuffer, Totals,
+    SpanBuffer, Staged, Totals, TotalsOf, stage_words,
 };
 pub use thread::Thread;

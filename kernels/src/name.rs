@@ -1,6 +1,6 @@
 //! Span names: the kernel writes ids, and the host holds the text.
 
-use crate::wire::{KIND_PAYLOAD, MAX_NAMES, NAME_BITS};
+use crate::wire::MAX_NAMES;
 
 /// What a span is called, with a payload if it has one. Declare names with [`span_names!`](crate::span_names).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,17 +55,6 @@ impl Name {
             has_payload: true,
             payload,
         }
-    }
-
-    /// The top half of a record's last word.
-    #[inline(always)]
-    pub(crate) const fn tag(self, kind: u32) -> u32 {
-        let kind = if self.has_payload {
-            kind | KIND_PAYLOAD
-        } else {
-            kind
-        };
-        (kind << NAME_BITS | self.id) << 16
     }
 }
 

@@ -1,49 +1,48 @@
-//! Named spans inside a kernel.
-//!
-//! The fast modes owe their speed to one rule: do nothing between a span's closing read and the
-//! next one's opening read. Instructions there are paid in full, while those inside a span fill the
-//! stalls of its work. So `end` only notes the span, and the next `begin` stores it after its own
-//! read. That store is repeated if nothing has ended since, which is harmless and saves a branch.
+//! Named laps and spans inside a kernel: what a kernel calls. `edges` has what each mode then does.
 
 mod buffer;
+mod edges;
 mod lane;
 mod mode;
+mod pair;
 mod part;
 mod record;
+mod stage;
 #[cfg(test)]
 mod tests;
 mod totals;
 
-use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 
-use buffer::Slot;
 pub use buffer::SpanBuffer;
 pub use lane::Lane;
 use mode::Settings;
 pub use mode::{Eager, EagerKeepLast, KeepFirst, KeepLast, Mode, Off, Totals};
-use part::{Cursor, Part};
+use pair::Pair;
+use part::{Part, Stream};
 use record::Record;
+pub use stage::{Staged, stage_words};
+pub use totals::TotalsOf;
 
-use crate::Name;
-use crate::clock::target;
-use crate::wire::{self, COUNT_LIMIT, KIND_MARK, KIND_OPEN, KIND_SPAN};
+use crate::wire::KIND_SPAN;
+use crate::{Name, Wait};
 
-/// Records one lane's spans. It opens the lane when it is made and closes it when it is dropped, so
-/// an early return loses nothing. Make one for each lane in a launch.
+/// Records one lane's laps and spans. It opens the lane when it is made and closes it when it is
+/// dropped, so an early return loses nothing. Make one for each lane in a launch.
 ///
 /// ```
 /// use devclock::{Lane, Recorder, SpanBuffer};
 ///
-/// devclock::span_names! { mod names { TILE = "tile", LOAD = "load", DONE = "done" } }
+/// devclock::span_names! { mod names { TILE = "tile", LOAD = "load", SUM = "sum", DONE = "done" } }
 ///
 /// fn kernel(spans: SpanBuffer, lane: Lane) {
 ///     let mut recorder = Recorder::new(spans, lane);
 ///     for tile in 0..4 {
 ///         recorder.span(names::TILE.with(tile), |recorder| {
-///             let load = recorder.begin(names::LOAD);
+///             recorder.lap(names::LOAD);
 ///             // ...
-///             recorder.end(load);
+///             recorder.lap(names::SUM);
+///             // ...
 ///         });
 ///     }
 ///     recorder.mark(names::DONE);
@@ -52,22 +51,23 @@ use crate::wire::{self, COUNT_LIMIT, KIND_MARK, KIND_OPEN, KIND_SPAN};
 /// ```
 #[derive(Debug)]
 pub struct Recorder<'a, M: Settings = KeepFirst> {
-    part: Part<'a>,
-    lane: u32,
-    /// Counts and places the records in [`KeepFirst`], where the target has a cursor.
-    cursor: Cursor<'a>,
-    /// Otherwise, the number of the newest record: one less than their count, so `u32::MAX` at first.
+    part: Part<'a, M>,
+    lane: Lane,
+    stream: Stream,
+    /// The number of the newest record: one less than their count, so `u32::MAX` at first.
     newest: u32,
     /// The newest record's slot in a ring. Without a ring, that is `newest`.
     ring_slot: u32,
     held: Record,
     /// Whether `held` may be missing from the buffer. Inlining turns it into a constant.
     holding: bool,
+    /// Laps so far, and the open one where laps are kept as spans.
+    laps: u32,
+    lap: OpenSpan,
+    lapping: bool,
     unclosed: u32,
     anchors: u32,
-    anchor_slot: u32,
-    anchored_at: (u32, u32),
-    mode: PhantomData<M>,
+    anchored_at: Pair,
 }
 
 /// A span that has begun. Give it to [`Recorder::end`]; spans may end in any order.
@@ -75,28 +75,33 @@ pub struct Recorder<'a, M: Settings = KeepFirst> {
 #[must_use = "a span that is never ended is reported as unclosed"]
 pub struct OpenSpan {
     name: Name,
-    start: (u32, u32),
+    start: Pair,
+    /// The recorder's laps when it began.
+    laps: u32,
     /// The record's number and slot, in the eager modes.
     number: u32,
     slot: u32,
 }
 
-/// Reads both clocks together, and once more if something came between them.
-#[inline(always)]
-fn take_anchor() -> Slot {
-    let before = target::cycles();
-    let (mut now, mut cycles) = (target::device(), target::cycles());
-    if cycles.0.wrapping_sub(before.0) > wire::ANCHOR_SPREAD {
-        (now, cycles) = (target::device(), target::cycles());
+impl OpenSpan {
+    #[inline(always)]
+    const fn at(name: Name, start: Pair) -> Self {
+        Self {
+            name,
+            start,
+            laps: 0,
+            number: 0,
+            slot: 0,
+        }
     }
-    (cycles.0, cycles.1, now.0, now.1)
-}
 
-/// The slot after `slot` in a ring of `size`.
-#[inline(always)]
-fn next_in_ring(slot: u32, size: u32) -> u32 {
-    let next = slot.wrapping_add(1);
-    if next < size { next } else { 0 }
+    /// Its id is no name's, so that no name's totals take a register for its sake.
+    #[inline(always)]
+    const fn none() -> Self {
+        let mut name = Name::new::<0>();
+        name.id = u32::MAX;
+        Self::at(name, Pair::zero())
+    }
 }
 
 impl<'a> Recorder<'a>
@@ -114,12 +119,6 @@ where
 }
 
 impl<'a, M: Settings> Recorder<'a, M> {
-    const RING: bool = M::BITS & wire::MODE_KEEP_LAST != 0;
-    const EAGER: bool = M::BITS & wire::MODE_EAGER != 0;
-    const TOTALS: bool = M::BITS & wire::MODE_TOTALS != 0;
-    const FAST: bool = !Self::EAGER && !Self::TOTALS;
-    const CURSOR: bool = Cursor::EXISTS && Self::FAST && !Self::RING;
-
     /// Opens a lane in another [`Mode`].
     ///
     /// ```
@@ -128,34 +127,25 @@ impl<'a, M: Settings> Recorder<'a, M> {
     /// let mut recorder = Recorder::with_mode(spans, lane, KeepLast);
     /// ```
     #[inline(always)]
-    pub fn with_mode(buffer: SpanBuffer<'a>, lane: Lane, _mode: M) -> Self
+    pub fn with_mode(buffer: SpanBuffer<'a>, lane: Lane, mode: M) -> Self
     where
         M: Mode,
     {
-        let mut part = Part::dead(buffer);
-        let index = if M::ON { lane.index() } else { 0 };
-        if M::ON {
-            part.claim(index, lane.is_writer());
-        }
+        let part = Part::dead(buffer, mode);
         let mut recorder = Self {
-            cursor: Cursor::new(&part),
-            lane: index,
+            stream: Stream::new(&part),
+            part,
+            lane,
             newest: u32::MAX,
             ring_slot: u32::MAX,
-            held: Record::new(
-                Name::new::<0>(),
-                KIND_SPAN,
-                (0, 0),
-                (0, 0),
-                part.half_mask(),
-            ),
+            held: Record::new(Name::new::<0>(), KIND_SPAN, Pair::zero(), Pair::zero()),
             holding: true,
+            laps: 0,
+            lap: OpenSpan::none(),
+            lapping: false,
             unclosed: 0,
             anchors: 0,
-            anchor_slot: u32::MAX,
-            anchored_at: (0, 0),
-            part,
-            mode: PhantomData,
+            anchored_at: Pair::zero(),
         };
         if M::ON {
             recorder.open();
@@ -163,102 +153,61 @@ impl<'a, M: Settings> Recorder<'a, M> {
         recorder
     }
 
+    /// Ends the current phase and begins one called `name`, with one clock read.
+    ///
+    /// A lap lasts until the next one, until the end of a span that it began inside, or until the
+    /// lane closes. It takes 8 bytes in the default mode, or 16 with a payload, and the host shows
+    /// it as a span.
     #[inline(always)]
-    fn open(&mut self) {
-        if Self::TOTALS {
-            // Or a buffer that is launched with twice would show both launches' totals as the last's.
-            self.part.clear_if_used();
+    pub fn lap(&mut self, name: Name) {
+        if M::ON {
+            let now = self.opening_read();
+            self.turn(name, now);
         }
-        let clocks = if target::DEVICE_WIDE {
-            0
-        } else {
-            wire::MODE_NO_DEVICE_CLOCK
-        };
-        let opened = (
-            wire::OPENED ^ self.lane,
-            M::BITS | clocks,
-            target::unit(),
-            0,
-        );
-        let anchor = take_anchor();
-        self.anchored_at = (anchor.0, anchor.1);
-        self.part
-            .set_header_slot::<{ wire::LANE_FIRST_ANCHOR }>(anchor);
-        self.part.set_header_slot::<{ wire::LANE_OPENED }>(opened);
+    }
+
+    /// [`wait_for`](crate::wait_for), unless the recorder is off: the current lap or span then holds
+    /// the time that `value` takes to arrive.
+    #[inline(always)]
+    pub fn wait_for<T: Wait<Shape>, Shape>(&self, value: T) -> T {
+        if M::ON { crate::wait_for(value) } else { value }
+    }
+
+    /// Says what this lane does, such as "producer". The last role given holds for the whole lane.
+    #[inline(always)]
+    pub fn role(&mut self, name: Name) {
+        if M::ON {
+            let who = self.who(name.id.wrapping_add(1));
+            self.part.set_who(who);
+        }
     }
 
     /// Begins a span.
     #[inline(always)]
     pub fn begin(&mut self, name: Name) -> OpenSpan {
-        let mut span = OpenSpan {
-            name,
-            start: (0, 0),
-            number: 0,
-            slot: 0,
-        };
         if !M::ON {
-            return span;
+            return OpenSpan::none();
         }
-        if Self::EAGER {
-            self.anchor();
-        }
-        span.start = target::cycles();
+        let now = self.opening_read();
         self.unclosed = self.unclosed.wrapping_add(1);
-        if Self::EAGER {
-            self.store_now(Record::new(
-                name,
-                KIND_OPEN,
-                span.start,
-                span.start,
-                self.part.half_mask(),
-            ));
-            (span.number, span.slot) = (self.newest, self.slot());
-        } else if Self::FAST {
-            self.store_held();
-        }
-        span
+        self.start(name, now)
     }
 
     /// Ends a span that this recorder began.
     #[inline(always)]
     pub fn end(&mut self, span: OpenSpan) {
-        if !M::ON {
-            return;
-        }
-        self.unclosed = self.unclosed.wrapping_sub(1);
-        if Self::FAST {
-            self.make_room();
-        }
-        let end = target::cycles();
-        let record = Record::new(span.name, KIND_SPAN, span.start, end, self.part.half_mask());
-        if Self::FAST {
-            (self.held, self.holding) = (record, true);
-        } else if Self::TOTALS {
-            self.add_to_totals(span.name, span.start, end);
-        } else if !Self::RING || self.newest.wrapping_sub(span.number) < self.part.capacity() {
-            // In a ring, a newer span may have taken the slot meanwhile.
-            self.part.set_record(span.slot, record.slot());
+        if M::ON {
+            self.unclosed = self.unclosed.wrapping_sub(1);
+            self.stop(span);
         }
     }
 
     /// Records an instant.
     #[inline(always)]
     pub fn mark(&mut self, name: Name) {
-        if !M::ON {
-            return;
-        }
-        if Self::EAGER {
-            self.anchor();
-        }
-        let now = target::cycles();
-        let record = Record::new(name, KIND_MARK, now, now, self.part.half_mask());
-        if Self::FAST {
-            self.make_room();
-            (self.held, self.holding) = (record, true);
-        } else if Self::TOTALS {
-            self.add_to_totals(name, now, now);
-        } else {
-            self.store_now(record);
+        if M::ON {
+            let now = self.opening_read();
+            self.instant(name, now);
         }
     }
 
@@ -293,85 +242,11 @@ impl<'a, M: Settings> Recorder<'a, M> {
     ///
     /// The core clock wanders, so a lane that lasts over about 20 ms should call this in an outer
     /// loop. Without it the host states a wider error bound. When none is due, it costs a read and a
-    /// branch.
+    /// branch. An anchor goes into the layout's anchor slots, or else into room that no record needs.
     #[inline(always)]
     pub fn anchor(&mut self) {
-        let slots = self.part.anchors();
-        if !M::ON || Self::TOTALS || slots == 0 || (!Self::RING && self.anchors >= slots) {
-            return;
-        }
-        let now = target::cycles();
-        let since = totals::subtract(now, self.anchored_at);
-        let since = totals::truncate(since, self.part.cycle_bits());
-        if since.0 < wire::ANCHOR_GAP && since.1 == 0 {
-            return;
-        }
-        let anchor = take_anchor();
-        self.anchored_at = (anchor.0, anchor.1);
-        self.anchor_slot = next_in_ring(self.anchor_slot, slots);
-        self.anchors = self.anchors.wrapping_add(1);
-        self.part.set_anchor(self.anchor_slot, anchor);
-        self.part.set_header::<{ wire::LANE_ANCHORS }>(self.anchors);
-    }
-
-    #[inline(always)]
-    fn slot(&self) -> u32 {
-        if Self::RING {
-            self.ring_slot
-        } else {
-            self.newest
-        }
-    }
-
-    /// Counts a record. The count stops rather than wraps, so it never points at a kept slot again.
-    #[inline(always)]
-    fn advance(&mut self) {
-        let next = self.newest.wrapping_add(1);
-        self.newest = if next < COUNT_LIMIT {
-            next
-        } else {
-            COUNT_LIMIT - 1
-        };
-        if Self::RING {
-            self.ring_slot = next_in_ring(self.ring_slot, self.part.capacity());
-        }
-    }
-
-    #[inline(always)]
-    fn store_held(&mut self) {
-        if Self::CURSOR {
-            self.cursor.store(self.held.slot());
-        } else {
-            self.part.set_record(self.slot(), self.held.slot());
-        }
-        self.holding = false;
-    }
-
-    /// Frees `held` for a new record, and moves on to that record's slot.
-    #[inline(always)]
-    fn make_room(&mut self) {
-        if self.holding {
-            self.store_held();
-        }
-        if Self::CURSOR {
-            self.cursor.advance();
-        } else {
-            self.advance();
-        }
-    }
-
-    #[inline(always)]
-    fn store_now(&mut self, record: Record) {
-        self.advance();
-        self.part.set_record(self.slot(), record.slot());
-        self.part
-            .set_header::<{ wire::LANE_COUNT }>(self.newest.wrapping_add(1));
-    }
-
-    #[inline(always)]
-    fn add_to_totals(&mut self, name: Name, start: (u32, u32), end: (u32, u32)) {
-        if !totals::add_span(&mut self.part, name.id, start, end) {
-            self.advance();
+        if M::ON {
+            self.anchor_if_due();
         }
     }
 }
@@ -379,31 +254,9 @@ impl<'a, M: Settings> Recorder<'a, M> {
 impl<M: Settings> Drop for Recorder<'_, M> {
     #[inline(always)]
     fn drop(&mut self) {
-        if !M::ON {
-            return;
+        if M::ON && self.part.is_live() {
+            self.close();
         }
-        let anchor = take_anchor();
-        if Self::FAST {
-            self.store_held();
-        }
-        let count = if Self::CURSOR {
-            self.cursor.count(&self.part)
-        } else {
-            self.newest.wrapping_add(1)
-        };
-        let closed = (
-            count,
-            self.anchors,
-            target::unit(),
-            wire::CLOSED ^ self.lane,
-        );
-        if self.unclosed != 0 {
-            self.part
-                .set_header::<{ wire::LANE_UNCLOSED }>(self.unclosed);
-        }
-        self.part
-            .set_header_slot::<{ wire::LANE_LAST_ANCHOR }>(anchor);
-        self.part.set_header_slot::<{ wire::LANE_COUNT }>(closed);
     }
 }
 

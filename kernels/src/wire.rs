@@ -1,7 +1,11 @@
-//! The span buffer's layout, in 32-bit words. Kernels, the C header and the decoder all follow it.
+//! The span buffer's layout, in 32-bit words.
+//!
+//! A buffer is a header, lanes of [`lane_stride`] words each, and a trailer of guard words. That is the
+//! same in both versions, so kernels of either can be given any buffer. Each lane shows which version
+//! wrote it. Recorders write version 2, which docs/formats.md specifies. The `LANE_` constants and the
+//! rest of this page describe a lane of version 1, which kernels built with release 0.1 write.
 //!
 //! ```text
-//! buffer   header, lane 0, lane 1, ..., trailer of guard words
 //! lane     lane header, `anchors` anchor slots, `capacity` record slots
 //! slot     four words, 16-byte aligned
 //! anchor   cycles low, cycles high, device clock low, device clock high
@@ -18,8 +22,11 @@
 //! In [`MODE_TOTALS`] name `n` owns record slots `2n` and `2n + 1`: count, sum, minimum and
 //! maximum in cycles, each as a low and a high word.
 
-/// The version of this layout.
-pub const VERSION: u32 = 1;
+#[doc(hidden)]
+pub mod v2;
+
+/// The newest version of the layout.
+pub const VERSION: u32 = 2;
 /// Marks a span buffer: `DCSB` in memory.
 pub const MAGIC: u32 = 0x4253_4344;
 /// Fills the words that nothing may write.
@@ -110,7 +117,7 @@ pub const MAX_ANCHORS: u32 = 1 << 16;
 pub const ANCHOR_GAP: u32 = 1 << 25;
 /// An anchor whose two clocks were read more cycles apart than this is taken once more.
 pub const ANCHOR_SPREAD: u32 = 512;
-/// Mixed into [`layout_check`], and changed with [`VERSION`].
+/// Mixed into [`layout_check`].
 pub const LAYOUT_SEED: u32 = 0x9E37_7901;
 
 /// The word that tells a kernel that a layout was written by the host and is still whole.

@@ -5,11 +5,6 @@ use devclock::wire;
 use super::CaptureError;
 use crate::format::{Shape, check_range};
 
-/// By default all lanes together get about this many anchor slots: 1 MiB.
-const ANCHOR_BUDGET: u32 = 1 << 16;
-/// By default a lane gets no more anchor slots than this: four seconds' worth.
-const MOST_DEFAULT_ANCHORS: u32 = 256;
-
 /// The shape of a span buffer: how many lanes, and how much room each has.
 ///
 /// ```
@@ -26,15 +21,24 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// `lanes` writers that each keep up to `capacity` spans and marks.
+    /// `lanes` writers that each keep up to `capacity` spans and marks, or over twice as many laps.
     ///
     /// # Errors
     ///
     /// There are no lanes or over 2^24, the capacity is over 2^26, or the buffer is over 16 GiB.
     pub fn new(lanes: u32, capacity: u32) -> Result<Self, CaptureError> {
-        let anchors = (ANCHOR_BUDGET / lanes.max(1)).clamp(1, MOST_DEFAULT_ANCHORS);
-        let shape = Shape::new(lanes, capacity, anchors, 64)?;
+        let shape = Shape::new(lanes, capacity, 0, 64)?;
         Ok(Self { shape })
+    }
+
+    /// `lanes` writers that each keep `laps` laps with no payload, in the default mode or a stage. A
+    /// lane of three takes 64 bytes. For a kernel that has spans too, use [`new`](Self::new).
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new).
+    pub fn laps(lanes: u32, laps: u32) -> Result<Self, CaptureError> {
+        Self::new(lanes, wire::v2::capacity_for_laps(laps))
     }
 
     /// `lanes` writers in totals mode, for a kernel with `names` names.
@@ -53,7 +57,7 @@ impl Layout {
     }
 
     /// Gives each lane room for `anchors` anchors between its first and its last. One is due every
-    /// 2^25 cycles. The default is 256 for up to 256 lanes, falling to 1 from 65,536 lanes on.
+    /// 2^25 cycles. By default there are none, and anchors take the room that no record needs.
     ///
     /// # Errors
     ///
@@ -132,7 +136,10 @@ mod tests {
     #[test]
     fn a_million_lanes_stay_small() {
         let layout = Layout::new(1 << 20, 4).unwrap();
-        assert_eq!(layout.word_count(), 20 + (1 << 20) * (16 + 4 + 16));
+        assert_eq!(layout.word_count(), 20 + (1 << 20) * (16 + 16));
+        for (laps, bytes) in [(0, 64), (3, 64), (4, 96), (7, 96), (8, 128)] {
+            assert_eq!(Layout::laps(1, laps).unwrap().word_count(), 20 + bytes / 4);
+        }
     }
 
     #[test]

@@ -43,4 +43,6 @@ pub use layout::Layout;
 pub use problem::{Problem, ProblemKind};
 pub use session::{LaunchBuffer, Session};
 pub use store::Capture;
-pub use trace::{HostSpan, Span, SpanKind, Total, Trace, TraceDevice, TraceLane, TraceLaunch};
+pub use trace::{
+    HostSpan, Sample, Span, SpanKind, Total, Trace, TraceDevice, TraceLane, TraceLaunch,
+};

@@ -89,6 +89,7 @@ pub(super) enum Finding {
     Wrapped,
     WrappedAndKept,
     WrappedLaunch,
+    ShortTotals,
     Migrated,
     RateFromHost,
     RateNominal,
@@ -150,7 +151,7 @@ impl Finding {
                 Kind::Dropped,
                 "buffer",
                 "had no place for some writers, whose spans were dropped",
-                "give the layout as many lanes as the kernel uses",
+                "give the layout as many lanes as the kernel uses, and a stage as many as a block has",
             ),
             Self::Unfinished => (
                 Kind::UnfinishedLane,
@@ -184,6 +185,12 @@ impl Finding {
                 "launch",
                 "ambiguous in start or length, as the device clock may have wrapped unseen",
                 "wait for the device more often",
+            ),
+            Self::ShortTotals => (
+                Kind::Ambiguous,
+                "total",
+                "stopped at 2^32 in the count or the longest span, which read too low, though the sum is right",
+                "keep those totals in the buffer, not in registers",
             ),
             Self::Migrated => (
                 Kind::Ambiguous,

@@ -113,7 +113,8 @@ impl Capture {
     ///
     /// # Errors
     ///
-    /// `words` is not as long as the layout says, or a limit on names or records is passed.
+    /// `words` is not as long as the layout says, a later release wrote it, or a limit on names or
+    /// records is passed.
     pub fn add(
         &mut self,
         label: &str,
@@ -165,6 +166,7 @@ impl Capture {
 
     /// Adds a launch from as much of its buffer as there is.
     pub(super) fn push(&mut self, launch: NewLaunch, buffer: &[u32]) -> Result<(), CaptureError> {
+        block::check_version(&launch.shape, buffer)?;
         check_name(launch.label)?;
         self.admit_names(&launch.names)?;
         let mut header = LaunchHeader {

@@ -12,7 +12,7 @@ use super::Problem;
 pub struct Trace {
     /// The wall-clock time of the timeline's zero, where it is known.
     pub epoch_unix_ns: Option<u64>,
-    /// Span names, indexed by [`Span::name`]. No two are equal.
+    /// The names of spans and roles, indexed by [`Span::name`]. No two are equal.
     pub names: Vec<String>,
     /// The devices that kernels ran on.
     pub devices: Vec<TraceDevice>,
@@ -127,6 +127,18 @@ pub struct TraceLaunch {
     pub complete_ns: Option<u64>,
     /// Its part of [`Trace::lanes`].
     pub lanes: Range<usize>,
+    /// Which of its threads recorded, if the kernel took only a sample.
+    pub sample: Option<Sample>,
+}
+
+/// The part of a launch that a kernel chose to record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// One block in this many recorded. It is 1 if all did.
+    pub one_block_in: u32,
+    /// Whether only chosen warps of those blocks did.
+    pub some_warps: bool,
 }
 
 /// One writer within a launch.
@@ -135,6 +147,12 @@ pub struct TraceLaunch {
 pub struct TraceLane {
     /// The lane's index in the kernel.
     pub index: u32,
+    /// Its block's number in the grid, x running fastest, where the kernel told it.
+    pub block: Option<u32>,
+    /// Its writer's number in the block, divided by 32, where the kernel told it.
+    pub warp: Option<u32>,
+    /// What the kernel said that the lane does, as an index into [`Trace::names`].
+    pub role: Option<u16>,
     /// The compute unit that it ran on, where the target tells.
     pub unit: Option<u32>,
     /// When its recorder was made.

@@ -6,11 +6,12 @@ use std::ops::Range;
 
 use devclock::wire;
 
-use super::{Shape, Slot, wide};
+use super::lane::{Extra, LANE_WORDS, v2};
+use super::{FormatError, Shape, Slot, wide};
 
 const LAUNCH_WORDS: usize = 14;
-const LANE_WORDS: usize = wire::LANE_WORDS as usize;
-const PIECE_WORDS: usize = 4 + LANE_WORDS;
+/// Set in a piece's first word if its header is followed by [`Extra`] words. Capture file 1 has none.
+const HAS_EXTRA: u32 = 1 << 31;
 /// A block ends once it has this many words.
 const BLOCK_WORDS: usize = 4096;
 /// Record slots in a piece, unless it has many anchors to repeat. Even, so totals stay whole.
@@ -76,6 +77,7 @@ impl LaunchHeader {
         for (bit, (at, expected)) in shape.frame().enumerate() {
             match buffer.get(at) {
                 Some(&wire::STRAY) if at == wire::HEADER_STRAY as usize => self.stray = true,
+                Some(1) if at == wire::HEADER_VERSION as usize => {}
                 Some(&word) if word != expected => self.damage |= 1 << bit,
                 _ => {}
             }
@@ -88,6 +90,8 @@ impl LaunchHeader {
 pub struct Piece<'a> {
     pub lane: u32,
     pub header: &'a [u32; LANE_WORDS],
+    /// `None` in a lane of version 1.
+    pub extra: Option<Extra>,
     pub anchors: &'a [Slot],
     pub first_slot: u32,
     pub records: &'a [Slot],
@@ -97,13 +101,26 @@ impl<'a> Piece<'a> {
     /// Takes the piece at the front of `words`.
     fn take(words: &mut &'a [u32]) -> Option<Self> {
         let (&[lane, anchors, first_slot, records], rest) = words.split_first_chunk()?;
-        let (header, rest) = rest.split_first_chunk()?;
+        let (header, mut rest) = rest.split_first_chunk()?;
+        let mut extra = None;
+        if lane & HAS_EXTRA != 0 {
+            let (&[block, who, capacity], after) = rest.split_first_chunk()?;
+            (extra, rest) = (
+                Some(Extra {
+                    block,
+                    who,
+                    capacity,
+                }),
+                after,
+            );
+        }
         let (anchors, rest) = rest.split_at_checked((anchors as usize).checked_mul(4)?)?;
         let (records, rest) = rest.split_at_checked((records as usize).checked_mul(4)?)?;
         *words = rest;
         Some(Self {
-            lane,
+            lane: lane & !HAS_EXTRA,
             header,
+            extra,
             anchors: anchors.as_chunks().0,
             first_slot,
             records: records.as_chunks().0,
@@ -118,10 +135,32 @@ impl<'a> Piece<'a> {
         [0, 1, 2, 3].map(|word| self.word(at + word))
     }
 
+    /// The records that the lane had room for.
+    pub fn capacity(&self, shape: &Shape) -> u32 {
+        self.extra.map_or(shape.capacity, |extra| extra.capacity)
+    }
+
+    /// Where word `word` of the header is in the span buffer. In version 2, where the header starts.
+    pub fn header_word(&self, shape: &Shape, word: u32) -> usize {
+        let word = self
+            .extra
+            .map_or(word, |_| wire::v2::header_start(shape.capacity));
+        shape.lane_start(self.lane) + word as usize
+    }
+
+    /// Where record `slot` is in the span buffer, in version 1.
+    pub fn record_word(&self, shape: &Shape, slot: u32) -> Option<usize> {
+        (self.extra.is_none()).then(|| shape.slot_start(self.lane, slot))
+    }
+
     fn fits(&self, shape: &Shape) -> bool {
+        let [anchors, records] = match self.extra {
+            Some(_) => [shape.stride(); 2],
+            None => [shape.anchors, shape.capacity].map(|slots| slots as usize),
+        };
         self.lane < shape.lanes
-            && self.anchors.len() <= shape.anchors as usize
-            && u64::from(self.first_slot) + self.records.len() as u64 <= shape.capacity.into()
+            && self.anchors.len() <= anchors
+            && u64::from(self.first_slot) + self.records.len() as u64 <= records as u64
     }
 }
 
@@ -134,11 +173,11 @@ pub fn pieces(block: &[u32]) -> impl Iterator<Item = Piece<'_>> + Clone {
 /// A block's launch, if every size in the block is right.
 pub fn check(block: &[u32]) -> Option<LaunchHeader> {
     let header = LaunchHeader::read(block)?;
-    let mut end = LAUNCH_WORDS;
-    for piece in pieces(block).take_while(|piece| piece.fits(&header.shape)) {
-        end += PIECE_WORDS + 4 * (piece.anchors.len() + piece.records.len());
+    let mut rest = &block[LAUNCH_WORDS..];
+    while !rest.is_empty() {
+        Piece::take(&mut rest).filter(|piece| piece.fits(&header.shape))?;
     }
-    (end == block.len()).then_some(header)
+    Some(header)
 }
 
 /// How many record slots a block holds.
@@ -152,6 +191,47 @@ fn used(words: &[u32]) -> &[Slot] {
     &slots[..last.map_or(0, |last| last + 1)]
 }
 
+/// Each whole lane of `buffer`, with its index and the version that wrote it, if that shows.
+fn lanes<'a>(
+    shape: &'a Shape,
+    buffer: &'a [u32],
+) -> impl Iterator<Item = (u32, &'a [u32], Option<u32>)> {
+    let lanes = buffer.get(shape.lane_start(0)..).unwrap_or_default();
+    (0..shape.lanes)
+        .zip(lanes.chunks_exact(shape.stride()))
+        .map(|(index, lane)| {
+            let first = lane[0] == wire::OPENED ^ index && lane[1] < 2 * wire::MODE_NO_DEVICE_CLOCK;
+            (
+                index,
+                lane,
+                first.then_some(1).or_else(|| v2::version(shape, lane)),
+            )
+        })
+}
+
+/// Refuses a buffer that a later release prepared, or all of whose lanes a later release wrote.
+pub fn check_version(shape: &Shape, buffer: &[u32]) -> Result<(), FormatError> {
+    let is_newer = |version: &u32| (wire::VERSION + 1..=u8::MAX.into()).contains(version);
+    let at = wire::HEADER_MAGIC as usize;
+    let prepared = buffer
+        .get(at..at + 2)
+        .filter(|words| words[0] == wire::MAGIC)
+        .map(|words| words[1]);
+    let mut written = lanes(shape, buffer).filter_map(|lane| lane.2);
+    let first = written.next().filter(is_newer);
+    match prepared
+        .filter(is_newer)
+        .or(first.filter(|&first| written.all(|other| other == first)))
+    {
+        Some(found) => Err(FormatError::Newer {
+            format: "span buffer",
+            found,
+            known: wire::VERSION,
+        }),
+        None => Ok(()),
+    }
+}
+
 /// Appends the whole lanes of `buffer` to `words`, and the place of each block to `blocks`.
 pub fn pack(
     launch: LaunchHeader,
@@ -159,14 +239,24 @@ pub fn pack(
     words: &mut Vec<u32>,
     blocks: &mut Vec<Range<usize>>,
 ) {
-    let shape = launch.shape;
+    let (shape, mut second) = (launch.shape, v2::Lane::default());
     let mut start = words.len();
     words.extend(launch.to_words());
-    let lanes = buffer.get(shape.lane_start(0)..).unwrap_or_default();
-    for (index, lane) in (0..shape.lanes).zip(lanes.chunks_exact(shape.stride())) {
-        let (header, rest) = lane.split_at(LANE_WORDS);
-        let (anchors, records) = rest.split_at(shape.anchors as usize * 4);
-        let (anchors, records) = (used(anchors), used(records));
+    for (index, lane, version) in lanes(&shape, buffer) {
+        let (header, extra, anchors, records) = if version == Some(2) {
+            second.read(&shape, index, lane);
+            (
+                &second.header[..],
+                Some(second.extra),
+                &second.anchors[..],
+                &second.records[..],
+            )
+        } else {
+            // What is neither empty nor of version 1 is kept as it is, for the decoder to report.
+            let (header, rest) = lane.split_at(LANE_WORDS);
+            let (anchors, records) = rest.split_at(shape.anchors as usize * 4);
+            (header, None, used(anchors), used(records))
+        };
         if used(header).is_empty() && anchors.is_empty() && records.is_empty() {
             continue;
         }
@@ -178,8 +268,14 @@ pub fn pack(
                 words.extend(launch.to_words());
             }
             let run = &records[first..records.len().min(first + most)];
-            words.extend([index, anchors.len() as u32, first as u32, run.len() as u32]);
+            let lane = extra.map_or(index, |_| index | HAS_EXTRA);
+            words.extend([lane, anchors.len() as u32, first as u32, run.len() as u32]);
             words.extend_from_slice(header);
+            words.extend(
+                extra
+                    .iter()
+                    .flat_map(|extra| [extra.block, extra.who, extra.capacity]),
+            );
             words.extend_from_slice(anchors.as_flattened());
             words.extend_from_slice(run.as_flattened());
         }

@@ -139,16 +139,6 @@ pub fn take_launch<'a>(words: &mut &'a [u32]) -> Result<Launch<'a>, FormatError>
         return Err(damaged("has names that do not match their count and size"));
     }
 
-    let at = wire::HEADER_MAGIC as usize;
-    if let Some(&[wire::MAGIC, found]) = rest.get(at..at + 2)
-        && (wire::VERSION + 1..=u8::MAX.into()).contains(&found)
-    {
-        return Err(FormatError::Newer {
-            format: "span buffer",
-            found,
-            known: wire::VERSION,
-        });
-    }
     // The buffer's own word for the width is what its kernel used.
     let bits = rest.get(wire::HEADER_CYCLE_BITS as usize).copied();
     let bits = bits

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{FormatError, dump};
 
 const MAGIC: &[u8; 8] = b"DCLKCAPT";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const FILE_WORDS: usize = 4;
 const MARK: u32 = u32::from_le_bytes(*b"DCCK");
 const CHUNK_WORDS: usize = 6;
@@ -82,7 +82,7 @@ impl Format {
             }),
             _ if named || chunk_header(words.get(FILE_WORDS..).unwrap_or_default()).is_some() => {
                 Ok(Self::Capture {
-                    header_damaged: !named || version != Some(VERSION),
+                    header_damaged: !named || !matches!(version, Some(1..=VERSION)),
                 })
             }
             _ if bytes.is_empty() => Err(FormatError::Empty),

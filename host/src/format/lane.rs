@@ -1,9 +1,52 @@
 //! The header of a stored lane.
 
+pub mod v2;
+
 use devclock::wire;
+use devclock::wire::v2::{self as bits, EVERY_BITS};
 
 use super::block::Piece;
 use super::{Slot, wide};
+
+pub const LANE_WORDS: usize = wire::LANE_WORDS as usize;
+
+/// What a stored lane of version 2 has besides the header of version 1.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extra {
+    /// The lane's [`bits::BLOCK`] and [`bits::WHO`] words.
+    pub block: u32,
+    pub who: u32,
+    /// How many of its records the lane had room for, as their sizes vary.
+    pub capacity: u32,
+}
+
+/// Whose a lane is, as far as it tells.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Identity {
+    pub block: Option<u32>,
+    pub warp: Option<u32>,
+    /// The id of a name.
+    pub role: Option<u16>,
+    /// In a sample of the blocks, one in how many.
+    pub one_block_in: Option<u32>,
+}
+
+impl Extra {
+    fn identity(self, mode: u32) -> Identity {
+        let sampled = mode & bits::MODE_SOME_BLOCKS != 0;
+        let one_block_in = sampled.then_some((self.block & ((1 << EVERY_BITS) - 1)) + 1);
+        let shift = if sampled { EVERY_BITS } else { 0 };
+        let turn = Some(self.block >> shift).filter(|&turn| turn != u32::MAX >> shift);
+        let role = (self.who & ((1 << bits::WARP_SHIFT) - 1)).checked_sub(1);
+        Identity {
+            block: turn.map(|turn| turn * one_block_in.unwrap_or(1)),
+            warp: Some(self.who >> bits::WARP_SHIFT & bits::NO_WARP)
+                .filter(|&warp| warp != bits::NO_WARP),
+            role: role.map(|id| id.min(wire::MAX_NAMES - 1) as u16),
+            one_block_in,
+        }
+    }
+}
 
 /// An anchor's raw readings.
 #[derive(Clone, Copy, Debug)]
@@ -42,7 +85,8 @@ impl LaneHeader {
             return Err(wire::LANE_OPENED);
         }
         let mode = piece.word(wire::LANE_MODE);
-        let storage = mode & !wire::MODE_NO_DEVICE_CLOCK;
+        let added = bits::MODE_SOME_BLOCKS | bits::MODE_SOME_WARPS | bits::MODE_SHORT_TOTALS;
+        let storage = mode & !(wire::MODE_NO_DEVICE_CLOCK | piece.extra.map_or(0, |_| added));
         if storage & !MODES != 0 && storage != wire::MODE_TOTALS {
             return Err(wire::LANE_MODE);
         }
@@ -61,6 +105,12 @@ impl LaneHeader {
             anchors: piece.word(wire::LANE_ANCHORS),
             unclosed: piece.word(wire::LANE_UNCLOSED),
         })
+    }
+
+    pub fn identity(&self, piece: &Piece) -> Identity {
+        (piece.extra)
+            .map(|extra| extra.identity(self.mode))
+            .unwrap_or_default()
     }
 
     /// Whether it has this `MODE_` bit.

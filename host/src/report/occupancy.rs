@@ -31,11 +31,11 @@ pub struct LaunchStats {
     /// How many compute units they ran on, where the target tells.
     pub units_used: Option<u32>,
     /// The share of the launch for which a unit had a lane open, from 0 to 1, averaged over all
-    /// of the device's units. It needs aligned lanes that know their unit.
+    /// of the device's units. It needs aligned lanes that know their unit, and no sampling.
     pub busy: Option<f64>,
     /// The mean number of open lanes over the most that were open at once, from 0 to 1. One slow
-    /// lane keeps its unit busy, but shows here. It needs aligned lanes, and if they know no unit,
-    /// some that are open for nine tenths of the launch.
+    /// lane keeps its unit busy, but shows here. It needs aligned lanes, no sampling, and if they know
+    /// no unit, some that are open for nine tenths of the launch.
     pub occupancy: Option<f64>,
     /// The stretch at the end in which at most half as many lanes were open as at the peak. It is
     /// known when the occupancy is.
@@ -118,7 +118,7 @@ pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchS
     let units_used = placed.then_some(last.len() as u32);
     last.sort_unstable_by_key(|lane| (Reverse(lane.end_ns), lane.index));
 
-    let timed = device.aligned && duration_ns > 0 && !lanes.is_empty();
+    let timed = device.aligned && launch.sample.is_none() && duration_ns > 0 && !lanes.is_empty();
     let busy = units_used.filter(|_| timed).map(|used| {
         let units = used.max(device.compute_units.unwrap_or(0));
         filled(&stretches, units, duration_ns)

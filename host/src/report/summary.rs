@@ -313,6 +313,31 @@ impl View<'_> {
         if !self.filters.is_empty() {
             notes.push(format!("Filtered: {}.", self.filters.join("; ")));
         }
+        let mut samples = self
+            .each_launch()
+            .filter_map(|(number, launch)| Some((number, launch.sample?)));
+        if let Some((number, sample)) = samples.next() {
+            let blocks = match sample.one_block_in {
+                1 => "each block".into(),
+                every => format!("one block in {every}"),
+            };
+            let warps = if sample.some_warps {
+                "chosen warps of "
+            } else {
+                ""
+            };
+            let others = match samples.count() {
+                0 => String::new(),
+                more => format!(
+                    " Samples were taken of {} too.",
+                    counted(more as u64, "other launch")
+                ),
+            };
+            notes.push(format!(
+                "Launch {number} is a sample: {warps}{blocks}. Its counts and totals are the sample's, \
+                 and how busy it kept the device is not known.{others}"
+            ));
+        }
         let below = spans.iter().map(|name| name.below_resolution);
         let below = below.fold(0, u64::saturating_add);
         if below > 0 {

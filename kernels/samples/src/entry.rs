@@ -5,13 +5,15 @@
 /// The body takes a `&Thread`, a [`Global`](crate::Global) per buffer and a `u32` per value. The
 /// host passes `Arg::slice` for each buffer, then `Arg::value` for each value. Vulkan fixes the
 /// block at `N` threads; other targets take any size. On PTX and Vulkan, `shared(name: QUADS)`
-/// after the values gives the body shared memory too.
+/// after the values gives the body shared memory too. On Vulkan, `stage(name: TYPE)` gives it the
+/// memory for a recorder's stage.
 macro_rules! kernels {
     ($(
         $(#[cfg($when:meta)])?
         $name:ident: threads($threads:tt)
         buffers($($buffer:ident: $element:ty = $binding:tt),+)
-        values($($value:ident),+) $(shared($shared:ident: $quads:expr))? => $body:path;
+        values($($value:ident),+) $(shared($shared:ident: $quads:expr))?
+        $(stage($stage:ident: $stage_type:ty))? => $body:path;
     )+) => {
         $(
             #[cfg(all(target_arch = "nvptx64", $($when)?))]
@@ -37,11 +39,12 @@ macro_rules! kernels {
                 )+
                 #[spirv(push_constant)] values: &$name::Values,
                 $(#[spirv(workgroup)] $shared: &mut [Quad; $quads],)?
+                $(#[spirv(workgroup)] $stage: &mut $stage_type,)?
             ) {
                 let size = [$threads, 1, 1];
                 let thread =
                     devclock::Thread::new(grid.to_array(), size, block.to_array(), local.to_array());
-                $body(&thread, $(Global::new($buffer),)+ $(values.$value),+ $(, Shared::new($shared))?)
+                $body(&thread, $(Global::new($buffer),)+ $(values.$value),+ $(, Shared::new($shared))? $(, $stage)?)
             }
         )+
 

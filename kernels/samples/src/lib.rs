@@ -65,6 +65,11 @@ kernels! {
     spans_eager: threads(64) buffers(spans: u32 = 0, out: u32 = 1) values(count, rounds) => spans::eager;
     spans_eager_keep_last: threads(64) buffers(spans: u32 = 0, out: u32 = 1) values(count, rounds) => spans::eager_keep_last;
     spans_totals: threads(64) buffers(spans: u32 = 0, out: u32 = 1) values(count, rounds) => spans::totals;
+    spans_totals_of: threads(64) buffers(spans: u32 = 0, out: u32 = 1) values(count, rounds) => spans::totals_of;
+    spans_laps: threads(64) buffers(spans: u32 = 0, out: u32 = 1) values(count, every, mask) => spans::laps;
+    spans_staged: threads(64) buffers(spans: u32 = 0, out: u32 = 1) values(count) stage(stage: spans::Stage) => spans::staged;
+    #[cfg(all(any(target_arch = "nvptx64", target_arch = "spirv"), not(devclock_level_zero)))]
+    spans_barrier: threads(64) buffers(spans: u32 = 0) values(cycles) => spans::barrier;
     spans_off: threads(64) buffers(spans: u32 = 0, out: u32 = 1) values(count, rounds) => spans::off;
     spans_shapes: threads(64) buffers(spans: u32 = 0) values(early) => spans::shapes;
     spans_leave: threads(64) buffers(spans: u32 = 0) values(eager, trap) => spans::leave;

@@ -2,7 +2,7 @@
 //!
 //! `C = A × B` for square f32 matrices whose size is a multiple of [`TILE`]. A is stored by columns,
 //! B and C by rows. The grid is `size / TILE` blocks in x and in y, of [`THREADS`] threads. Each
-//! warp is a lane, with a load and a compute span on each of the `size / DEPTH` steps.
+//! warp is a lane, with a load and a compute lap on each of the `size / DEPTH` steps.
 
 devclock::span_names! {
     /// The spans of a step.
@@ -32,6 +32,7 @@ mod kernel {
     use devclock::{KeepFirst, Lane, Mode, Off, Recorder, Thread};
 
     use super::{DEPTH, SHARED_QUADS, THREADS, TILE, names};
+    use crate::shared::barrier;
     use crate::{Global, Quad, Shared};
 
     const ROW_QUADS: u32 = TILE / 4;
@@ -72,23 +73,20 @@ mod kernel {
         }
     }
 
-    /// Copies a thread's four quads of the tile that starts at quad `from` into shared memory.
+    /// A thread's four quads of the tile that starts at quad `from`.
     #[inline(always)]
-    fn stage(
-        matrix: &Global<Quad>,
-        from: u32,
-        pitch: u32,
-        tiles: &mut Shared<SHARED_QUADS>,
-        to: u32,
-        local: u32,
-    ) {
+    fn fetch(matrix: &Global<Quad>, from: u32, pitch: u32, local: u32) -> Square {
         let at = from + local / ROW_QUADS * pitch + local % ROW_QUADS;
         let get = |i: u32| matrix.get(at + i * (THREADS / ROW_QUADS) * pitch);
-        let quads = (get(0), get(1), get(2), get(3));
-        tiles.set(to + local, quads.0);
-        tiles.set(to + local + THREADS, quads.1);
-        tiles.set(to + local + 2 * THREADS, quads.2);
-        tiles.set(to + local + 3 * THREADS, quads.3);
+        Square(get(0), get(1), get(2), get(3))
+    }
+
+    #[inline(always)]
+    fn share(tiles: &mut Shared<SHARED_QUADS>, at: u32, quads: Square) {
+        tiles.set(at, quads.0);
+        tiles.set(at + THREADS, quads.1);
+        tiles.set(at + 2 * THREADS, quads.2);
+        tiles.set(at + 3 * THREADS, quads.3);
     }
 
     #[inline(always)]
@@ -105,35 +103,46 @@ mod kernel {
         let zero = Square::default();
         let (mut top_left, mut top_right, mut low_left, mut low_right) = (zero, zero, zero, zero);
         let mut depth = 0;
-        while depth < size {
-            let load = recorder.begin(names::LOAD);
-            stage(&a, depth * pitch + block_row, pitch, &mut tiles, 0, local);
-            stage(
-                &b,
-                depth * pitch + block_column,
-                pitch,
-                &mut tiles,
-                TILE_QUADS,
-                local,
-            );
-            tiles.barrier();
-            recorder.end(load);
+        // Both loops test at their end. rust-gpu leaves a `while` loop from its top, where the old and
+        // the new sums are then both live, and NVIDIA's driver spills them.
+        loop {
+            recorder.lap(names::LOAD);
+            let from_a = fetch(&a, depth * pitch + block_row, pitch, local);
+            let from_b = fetch(&b, depth * pitch + block_column, pitch, local);
+            share(&mut tiles, local, from_a);
+            share(&mut tiles, TILE_QUADS + local, from_b);
+            barrier();
 
-            let compute = recorder.begin(names::COMPUTE);
+            recorder.lap(names::COMPUTE);
             let mut k = 0;
-            while k < DEPTH {
-                let (a_at, b_at) = (k * ROW_QUADS + row, TILE_QUADS + k * ROW_QUADS + column);
-                let (top, low) = (tiles.get(a_at), tiles.get(a_at + HALF));
-                let (left, right) = (tiles.get(b_at), tiles.get(b_at + HALF));
-                top_left.add_product(top, left);
-                top_right.add_product(top, right);
-                low_left.add_product(low, left);
-                low_right.add_product(low, right);
-                k += 1;
+            loop {
+                let mut add_term = |k: u32| {
+                    let (a_at, b_at) = (k * ROW_QUADS + row, TILE_QUADS + k * ROW_QUADS + column);
+                    let (top, low) = (tiles.get(a_at), tiles.get(a_at + HALF));
+                    let (left, right) = (tiles.get(b_at), tiles.get(b_at + HALF));
+                    top_left.add_product(top, left);
+                    top_right.add_product(top, right);
+                    low_left.add_product(low, left);
+                    low_right.add_product(low, right);
+                };
+                let mut add_four = |k: u32| {
+                    add_term(k);
+                    add_term(k + 1);
+                    add_term(k + 2);
+                    add_term(k + 3);
+                };
+                add_four(k);
+                add_four(k + 4);
+                k += 8;
+                if k == DEPTH {
+                    break;
+                }
             }
-            tiles.barrier();
-            recorder.end(compute);
+            barrier();
             depth += DEPTH;
+            if depth >= size {
+                break;
+            }
         }
         let top = (block_row + row) * 4 * pitch + block_column + column;
         let low = top + HALF * 4 * pitch;

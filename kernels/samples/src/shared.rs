@@ -33,12 +33,6 @@ impl<'a, const N: usize> Shared<'a, N> {
         // SAFETY: as in `get`.
         unsafe { *self.quads.index_unchecked_mut(index as usize % N) = quad };
     }
-
-    /// Waits for the block's threads, and for their writes.
-    #[inline(always)]
-    pub fn barrier(&self) {
-        spirv_std::arch::workgroup_memory_barrier_with_group_sync();
-    }
 }
 
 #[cfg(target_arch = "nvptx64")]
@@ -94,11 +88,16 @@ impl<const N: usize> Shared<'_, N> {
             );
         }
     }
+}
 
-    /// Waits for the block's threads, and for their writes.
-    #[inline(always)]
-    pub fn barrier(&self) {
-        // SAFETY: a barrier; the kernels here reach it with all their threads.
-        unsafe { core::arch::asm!("bar.sync 0;", options(nostack)) };
+/// Waits for the block's threads, and for their writes.
+#[inline(always)]
+pub fn barrier() {
+    #[cfg(target_arch = "spirv")]
+    spirv_std::arch::workgroup_memory_barrier_with_group_sync();
+    #[cfg(target_arch = "nvptx64")]
+    // SAFETY: a barrier; the kernels here reach it with all their threads.
+    unsafe {
+        core::arch::asm!("bar.sync 0;", options(nostack));
     }
 }

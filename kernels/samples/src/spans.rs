@@ -2,7 +2,7 @@
 
 use devclock::{
     Device, Eager, EagerKeepLast, KeepFirst, KeepLast, Lane, Mode, Off, Reading, Recorder, Thread,
-    Totals, tie,
+    Totals, TotalsOf, tie,
 };
 
 use crate::Global;
@@ -12,6 +12,7 @@ devclock::span_names! {
     /// The names that this module's kernels use.
     pub mod names {
         STEP = "step", OUTER = "outer", INNER = "inner", COPY = "copy", TICK = "tick", WAIT = "wait",
+        FIRST = "first", OTHER = "other",
     }
 }
 
@@ -50,6 +51,122 @@ in_each_mode!(
     keep_first: KeepFirst, keep_last: KeepLast, eager: Eager, eager_keep_last: EagerKeepLast,
     totals: Totals, off: Off
 );
+
+/// `count` steps of `rounds` each, in mode [`TotalsOf`].
+#[inline(always)]
+pub fn totals_of(thread: &Thread, spans: Global<u32>, out: Global<u32>, count: u32, rounds: u32) {
+    steps(TotalsOf::<2>::new(), thread, spans, out, count, rounds);
+}
+
+/// A `copy` lap, then `count` times an `outer` span around a `step` and an `inner` lap, the latter with
+/// its number as the payload. A block's first warp has the role `first`, and the others `other`.
+#[inline(always)]
+fn laps_in<M: Mode>(
+    mode: M,
+    spans: Global<u32>,
+    lane: Lane,
+    thread: &Thread,
+    mut out: Global<u32>,
+    count: u32,
+) {
+    let mut recorder = Recorder::with_mode(spans.into_spans(), lane, mode);
+    recorder.role(if thread.local_index() < 32 {
+        names::FIRST
+    } else {
+        names::OTHER
+    });
+    recorder.lap(names::COPY);
+    let (mut x, _) = recorder.wait_for((out.get(thread.global_index()), [thread.block[0]]));
+    let mut step: u32 = 0;
+    while step < count {
+        recorder.span(names::OUTER, |recorder| {
+            recorder.lap(names::STEP);
+            x = tie(churn(tie(x), 2));
+            recorder.lap(names::INNER.with(step));
+        });
+        step += 1;
+    }
+    out.set(thread.global_index(), x);
+}
+
+/// Laps within spans, in one block in `every` and the warps of `mask`.
+#[inline(always)]
+pub fn laps(
+    thread: &Thread,
+    spans: Global<u32>,
+    out: Global<u32>,
+    count: u32,
+    every: u32,
+    mask: u32,
+) {
+    let lane = Lane::per_warp(thread).one_block_in(every).only_warps(mask);
+    laps_in(KeepFirst, spans, lane, thread, out, count);
+}
+
+/// The laps that [`staged`] has room for in each of a block's two lanes.
+pub const STAGED_LAPS: u32 = 19;
+
+/// The stage of [`staged`].
+pub type Stage = [[u32; devclock::stage_words(STAGED_LAPS)]; 2];
+
+/// As [`laps`] with no sampling, through a stage.
+#[inline(always)]
+pub fn staged(
+    thread: &Thread,
+    spans: Global<u32>,
+    out: Global<u32>,
+    count: u32,
+    #[cfg(target_arch = "spirv")] stage: &mut Stage,
+) {
+    #[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
+    let mode = devclock::Staged::<2, { devclock::stage_words(STAGED_LAPS) }>::declare();
+    #[cfg(any(
+        devclock_level_zero,
+        not(any(target_arch = "nvptx64", target_arch = "spirv"))
+    ))]
+    let stage: &mut Stage = &mut [[u32::MAX; devclock::stage_words(STAGED_LAPS)]; 2];
+    #[cfg(not(all(target_arch = "nvptx64", not(devclock_level_zero))))]
+    let mode = devclock::Staged::new(stage);
+    laps_in(mode, spans, Lane::per_warp(thread), thread, out, count);
+}
+
+/// Three times, the first warp works for `cycles` in a `step` while the second waits at a barrier, and
+/// then an `inner` span follows. The wait is in a `wait` span, in a `wait` lap, and in no span at all.
+#[cfg(all(
+    any(target_arch = "nvptx64", target_arch = "spirv"),
+    not(devclock_level_zero)
+))]
+#[inline(always)]
+pub fn barrier(thread: &Thread, spans: Global<u32>, cycles: u32) {
+    use crate::shared::barrier;
+    let mut recorder = Recorder::new(spans.into_spans(), Lane::per_warp(thread));
+    let work = |recorder: &mut Recorder| {
+        barrier();
+        if thread.local_index() < 32 {
+            let step = recorder.begin(names::STEP);
+            let now = || Reading::<devclock::Cycles>::now().words()[0];
+            let (first, mut tries) = (now(), 0_u32);
+            while now().wrapping_sub(first) < cycles && tries < 10_000 {
+                tries += 1;
+            }
+            recorder.end(step);
+        }
+    };
+    work(&mut recorder);
+    recorder.span(names::WAIT, |_| barrier());
+    recorder.span(names::INNER, |_| ());
+
+    work(&mut recorder);
+    recorder.span(names::OUTER, |recorder| {
+        recorder.lap(names::WAIT);
+        barrier();
+        recorder.lap(names::INNER);
+    });
+
+    work(&mut recorder);
+    barrier();
+    recorder.span(names::INNER, |_| ());
+}
 
 /// Within `outer`: a `copy` begins, an `inner` (payload 0xDEAD_BEEF) begins, a `tick` (payload 7) is
 /// marked, the copy ends, and the inner ends. Unless `early` makes it return there, a `step` follows.

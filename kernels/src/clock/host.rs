@@ -68,3 +68,19 @@ pub fn tie(word: u32) -> u32 {
 pub fn tie(word: u32) -> u32 {
     core::hint::black_box(word)
 }
+
+#[inline(always)]
+pub fn wait(word: u32) {
+    // SAFETY: every x86-64 processor has this fence, which waits for earlier instructions.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        core::arch::asm!("/* {:e} */ lfence", in(reg) word, options(nostack, preserves_flags));
+    }
+    // SAFETY: a branch to the next instruction. A read's `isb` waits until it is decided.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        core::arch::asm!("cbz {:w}, 2f", "2:", in(reg) word, options(nostack, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    core::hint::black_box(word);
+}

@@ -37,7 +37,15 @@ pub fn unit() -> u32 {
 
 #[inline(always)]
 pub fn tie(word: u32) -> u32 {
-    super::tie_by_branch(word)
+    crate::order::tie_by_branch(word)
+}
+
+/// Reads keep their order, and whether this one happens depends on the word.
+#[inline(always)]
+pub fn wait(word: u32) {
+    if word == crate::order::RARE {
+        clock_read_sub_group();
+    }
 }
 
 #[inline(always)]

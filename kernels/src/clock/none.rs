@@ -24,3 +24,6 @@ pub fn unit() -> u32 {
 pub fn tie(word: u32) -> u32 {
     core::hint::black_box(word)
 }
+
+#[inline(always)]
+pub fn wait(_: u32) {}

@@ -36,11 +36,58 @@ pub fn unit() -> u32 {
     id
 }
 
+/// Adds a zero that ptxas can neither know nor take out of a loop. It sees through a comment.
 #[inline(always)]
 pub fn tie(mut word: u32) -> u32 {
-    // SAFETY: a comment.
-    unsafe { asm!("// tie {}", inout(reg32) word, options(nomem, nostack)) };
+    // SAFETY: arithmetic on registers. No GPU has 2^31 SMs.
+    unsafe {
+        asm!(
+            "{{ .reg .u32 zero; mov.u32 zero, %smid; shr.u32 zero, zero, 31; add.u32 {0}, {0}, zero; }}",
+            inout(reg32) word,
+            options(nomem, nostack),
+        );
+    }
     word
+}
+
+/// Instructions issue in order, and this one cannot before its predicate is known.
+#[inline(always)]
+pub fn wait(word: u32) {
+    // SAFETY: signals an empty set of profiler events, which does nothing.
+    unsafe {
+        asm!(
+            "{{ .reg .pred rare; setp.eq.u32 rare, {}, {rare}; @rare pmevent.mask 0; }}",
+            in(reg32) word,
+            rare = const crate::order::RARE,
+            options(nostack),
+        );
+    }
+}
+
+/// Makes the next read wait at a barrier that comes just before it.
+///
+/// The barrier takes some cycles to stop its warp, and ptxas holds back only a few instructions. A
+/// store that never happens is the cheapest of those, and unlike a warp barrier it is safe in
+/// divergent code. At a uniform address in shared memory it takes no register.
+#[inline(always)]
+pub fn fence() {
+    let (units, at): (u32, u32);
+    // SAFETY: reads special registers that are constant for the launch. A GPU has at least one SM, so
+    // nothing is stored.
+    unsafe {
+        asm!(
+            "mov.u32 {}, %nsmid; mov.u32 {}, %dynamic_smem_size;",
+            out(reg32) units,
+            out(reg32) at,
+            options(pure, nomem, nostack),
+        );
+        asm!(
+            "{{ .reg .pred never; setp.eq.u32 never, {}, 0; @never st.shared.u32 [{}], 0; }}",
+            in(reg32) units,
+            in(reg32) at,
+            options(nostack),
+        );
+    }
 }
 
 macro_rules! xyz {

@@ -72,5 +72,21 @@ pub fn unit() -> u32 {
 
 #[inline(always)]
 pub fn tie(word: u32) -> u32 {
-    super::tie_by_branch(word)
+    crate::order::tie_by_branch(word)
+}
+
+/// A driver has to keep a branch around a memory barrier, and takes it only once the word exists.
+#[inline(always)]
+pub fn wait(word: u32) {
+    if word == crate::order::RARE {
+        // SAFETY: orders this invocation's accesses to buffers, and changes no memory.
+        unsafe {
+            asm!(
+                "%word = OpTypeInt 32 0",
+                "%queue_family = OpConstant %word 5",
+                "%acquire_and_release_buffers = OpConstant %word 72",
+                "OpMemoryBarrier %queue_family %acquire_and_release_buffers",
+            );
+        }
+    }
 }

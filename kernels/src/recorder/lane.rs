@@ -1,7 +1,9 @@
 //! Who writes which part of the buffer.
 
+use super::totals::lesser;
 use crate::Thread;
 use crate::thread::index_step;
+use crate::wire::v2;
 
 /// A part of the span buffer, and whether this thread is its one writer.
 ///
@@ -21,6 +23,11 @@ use crate::thread::index_step;
 pub struct Lane {
     thread: Thread,
     size: u32,
+    /// Whether `thread` is the real one, and not made up for an index.
+    placed: bool,
+    /// The sample: one block in `every`, and a bit for each of a block's lanes.
+    every: u32,
+    chosen: u32,
 }
 
 impl Lane {
@@ -28,12 +35,10 @@ impl Lane {
     #[inline(always)]
     pub const fn new(index: u32, writer: bool) -> Self {
         let local = if writer { 0 } else { 1 };
-        Self::per_block(&Thread::new(
-            [u32::MAX, 1, 1],
-            [2, 1, 1],
-            [index, 0, 0],
-            [local, 0, 0],
-        ))
+        let thread = Thread::new([u32::MAX, 1, 1], [2, 1, 1], [index, 0, 0], [local, 0, 0]);
+        let mut lane = Self::per_block(&thread);
+        lane.placed = false;
+        lane
     }
 
     /// A lane for each thread.
@@ -55,6 +60,9 @@ impl Lane {
         Self {
             thread: *thread,
             size,
+            placed: true,
+            every: 1,
+            chosen: u32::MAX,
         }
     }
 
@@ -62,6 +70,36 @@ impl Lane {
     #[inline(always)]
     pub const fn per_block(thread: &Thread) -> Self {
         Self::per_group(thread, 1 << 31)
+    }
+
+    /// Records only blocks 0, `n`, `2n` and so on, for `n` from 1 to 4,096. The lanes are numbered
+    /// without gaps, so the buffer needs those of `blocks.div_ceil(n)` blocks.
+    ///
+    /// ```
+    /// # use devclock::{Lane, Thread};
+    /// let thread = Thread::new([64, 1, 1], [128, 1, 1], [16, 0, 0], [96, 0, 0]);
+    /// let lane = Lane::per_warp(&thread).one_block_in(8).only_warps(0b1001);
+    /// assert_eq!((lane.index(), lane.is_writer()), (2 * 2 + 1, true));
+    /// ```
+    #[inline(always)]
+    #[must_use]
+    pub const fn one_block_in(mut self, n: u32) -> Self {
+        self.every = if n == 0 {
+            1
+        } else {
+            lesser(n, 1 << v2::EVERY_BITS)
+        };
+        self
+    }
+
+    /// Records only the lanes of each block whose bits are set in `mask`. Bit `i` stands for the
+    /// block's lane `i`, which is warp `i` with [`per_warp`](Self::per_warp). The buffer needs only
+    /// the chosen lanes.
+    #[inline(always)]
+    #[must_use]
+    pub const fn only_warps(mut self, mask: u32) -> Self {
+        self.chosen = mask;
+        self
     }
 
     #[inline(always)]
@@ -72,22 +110,93 @@ impl Lane {
         }
     }
 
+    /// How many of a block's first `groups` lanes are chosen.
+    #[inline(always)]
+    const fn chosen_below(&self, groups: u32) -> u32 {
+        if self.chosen == u32::MAX {
+            return groups;
+        }
+        let later = if groups < 32 { u32::MAX << groups } else { 0 };
+        (self.chosen & !later).count_ones()
+    }
+
+    /// The lane's number within its block.
+    #[inline(always)]
+    pub(super) const fn rank(&self) -> u32 {
+        self.chosen_below(self.group_of(self.thread.local_index()))
+    }
+
+    /// The block's number among those that record.
+    #[inline(always)]
+    const fn turn(&self) -> u32 {
+        let block = self.thread.block_index();
+        if block == u32::MAX || self.every <= 1 {
+            block
+        } else {
+            block / self.every
+        }
+    }
+
     /// The lane's number, block after block; `u32::MAX` if it does not fit.
     #[inline(always)]
     pub const fn index(&self) -> u32 {
-        let groups = self
-            .group_of(self.thread.block_threads().wrapping_sub(1))
-            .wrapping_add(1);
+        let last = self.group_of(self.thread.block_threads().wrapping_sub(1));
         index_step(
-            self.thread.block_index(),
-            groups,
-            self.group_of(self.thread.local_index()),
+            self.turn(),
+            self.chosen_below(last.wrapping_add(1)),
+            self.rank(),
         )
     }
 
     /// Whether this thread writes the lane.
     #[inline(always)]
     pub const fn is_writer(&self) -> bool {
-        self.size == 0 || self.thread.local_index().is_multiple_of(self.size)
+        let local = self.thread.local_index();
+        let first = self.size == 0 || local.is_multiple_of(self.size);
+        let lane_chosen = self.chosen_below(self.group_of(local).wrapping_add(1)) != self.rank();
+        first & lane_chosen & self.thread.block_index().is_multiple_of(self.every)
+    }
+
+    /// The `MODE_` bits of the sample.
+    #[inline(always)]
+    pub(super) const fn sample_bits(&self) -> u32 {
+        let blocks = if self.every == 1 {
+            0
+        } else {
+            v2::MODE_SOME_BLOCKS
+        };
+        blocks
+            | if self.chosen == u32::MAX {
+                0
+            } else {
+                v2::MODE_SOME_WARPS
+            }
+    }
+
+    /// The lane's [`v2::BLOCK`] word, and its writer's warp.
+    #[inline(always)]
+    pub(super) fn block_and_warp(&self) -> (u32, u32) {
+        #[cfg(target_arch = "nvptx64")]
+        let (thread, known) = (
+            if self.placed {
+                self.thread
+            } else {
+                Thread::current()
+            },
+            true,
+        );
+        #[cfg(not(target_arch = "nvptx64"))]
+        let (thread, known) = (self.thread, self.placed);
+        let unknown = if known { 0 } else { u32::MAX };
+        let block = if self.every == 1 {
+            thread.block_index() | unknown
+        } else {
+            let turn = if self.placed { self.turn() } else { u32::MAX };
+            lesser(turn, u32::MAX >> v2::EVERY_BITS) << v2::EVERY_BITS | self.every.wrapping_sub(1)
+        };
+        (
+            block,
+            lesser((thread.local_index() / 32) | unknown, v2::NO_WARP),
+        )
     }
 }

@@ -1,92 +1,163 @@
-//! Totals mode's arithmetic, in pairs of words because Vulkan may lack 64-bit integers.
+//! The count, sum, minimum and maximum of each name's spans: in the buffer, or in registers.
 
+use super::buffer::Slot;
+use super::mode::{Mode, Settings};
+use super::pair::Pair;
 use super::part::Part;
+use crate::clock::{HasClock, ThisTarget};
+use crate::wire::{MAX_NAMES, MODE_TOTALS, v2};
 
-/// A 64-bit number, low word first.
-type Wide = (u32, u32);
+/// As [`Totals`](super::Totals), but keeps the totals of the first `N` names in registers until the
+/// lane closes. Each name that the kernel uses takes five, and the others take none.
+///
+/// The names should be constants, as one that is chosen at run time is compared with all `N`. A
+/// count, minimum or maximum stops at 2^32 (two seconds at 2 GHz), which the host reports. Sums do not.
+///
+/// ```
+/// use devclock::{Lane, Recorder, SpanBuffer, TotalsOf};
+///
+/// devclock::span_names! { mod names { LOAD = "load", COMPUTE = "compute" } }
+///
+/// # let (spans, lane) = (SpanBuffer::new(&mut []), Lane::new(0, true));
+/// let mut recorder = Recorder::with_mode(spans, lane, TotalsOf::<{ names::ALL.len() }>::new());
+/// for _ in 0..1_000_000 {
+///     recorder.lap(names::LOAD);
+///     recorder.lap(names::COMPUTE);
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct TotalsOf<const N: usize>([Tally; N]);
 
-/// Adds the span from `start` to `end` to a name's totals. False if the lane has no slots for it.
-#[inline(always)]
-pub(super) fn add_span(part: &mut Part<'_>, name: u32, start: Wide, end: Wide) -> bool {
-    let (sums, extremes) = (name << 1, name << 1 | 1);
-    if extremes >= part.capacity() {
-        return false;
-    }
-    let duration = truncate(subtract(end, start), part.cycle_bits());
-    let (count_low, count_high, sum_low, sum_high) = part.record(sums);
-    let (min_low, min_high, max_low, max_high) = part.record(extremes);
-    let first = count_low | count_high == 0;
-    let count = add((count_low, count_high), (1, 0));
-    let sum = add((sum_low, sum_high), duration);
-    let (min, max) = ((min_low, min_high), (max_low, max_high));
-    let min = if first || less(duration, min) {
-        duration
-    } else {
-        min
-    };
-    let max = if less(max, duration) { duration } else { max };
-    part.set_record(sums, (count.0, count.1, sum.0, sum.1));
-    part.set_record(extremes, (min.0, min.1, max.0, max.1));
-    true
+#[derive(Clone, Copy, Debug)]
+struct Tally {
+    count: u32,
+    least: u32,
+    most: u32,
+    sum: Pair,
 }
 
-#[inline(always)]
-fn add(a: Wide, b: Wide) -> Wide {
-    let low = a.0.wrapping_add(b.0);
-    (low, a.1.wrapping_add(b.1).wrapping_add((low < a.0) as u32))
-}
-
-#[inline(always)]
-pub(super) fn subtract(a: Wide, b: Wide) -> Wide {
-    (
-        a.0.wrapping_sub(b.0),
-        a.1.wrapping_sub(b.1).wrapping_sub((a.0 < b.0) as u32),
-    )
-}
-
-#[inline(always)]
-fn less(a: Wide, b: Wide) -> bool {
-    a.1 < b.1 || (a.1 == b.1 && a.0 < b.0)
-}
-
-/// The low `bits` bits.
-#[inline(always)]
-pub(super) fn truncate(a: Wide, bits: u32) -> Wide {
-    let mask = !(u32::MAX << (bits & 31));
-    if bits < 32 {
-        (a.0 & mask, 0)
-    } else if bits < 64 {
-        (a.0, a.1 & mask)
-    } else {
-        a
+impl<const N: usize> TotalsOf<N> {
+    /// Totals with nothing in them.
+    #[inline(always)]
+    pub const fn new() -> Self {
+        const {
+            assert!(
+                N > 0 && N <= MAX_NAMES as usize,
+                "give the number of the kernel's names"
+            )
+        };
+        let empty = Tally {
+            count: 0,
+            least: u32::MAX,
+            most: 0,
+            sum: Pair::zero(),
+        };
+        Self([empty; N])
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl<const N: usize> Default for TotalsOf<N> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
-    #[test]
-    fn pairs_of_words_compute_as_u64_does() {
-        let wide = |n: u64| (n as u32, (n >> 32) as u32);
-        let edges = [
-            0,
-            1,
-            0xFFFF_FFFF,
-            1 << 32,
-            0x1_0000_0001,
-            0x1234_5678_9ABC_DEF0,
-            u64::MAX,
-        ];
-        for a in edges {
-            for b in edges {
-                assert_eq!(add(wide(a), wide(b)), wide(a.wrapping_add(b)));
-                assert_eq!(subtract(wide(a), wide(b)), wide(a.wrapping_sub(b)));
-                assert_eq!(less(wide(a), wide(b)), a < b);
-            }
-            for bits in 1..=64 {
-                assert_eq!(truncate(wide(a), bits), wide(a & u64::MAX >> (64 - bits)));
-            }
+#[inline(always)]
+pub(super) const fn lesser(a: u32, b: u32) -> u32 {
+    if a < b { a } else { b }
+}
+
+impl<const N: usize> Settings for TotalsOf<N> {
+    const BITS: u32 = MODE_TOTALS | v2::MODE_SHORT_TOTALS;
+    const NAMES: u32 = N as u32;
+
+    /// An index would put the array in memory wherever the name is not a constant, as a lap's is not
+    /// at the top of a loop. Comparisons with names that cannot occur there are compiled away.
+    #[inline(always)]
+    fn add(&mut self, name: u32, cycles: Pair) {
+        let short = if cycles.high() == 0 {
+            cycles.low()
+        } else {
+            u32::MAX
+        };
+        let mut at = 0;
+        while at < N {
+            let old = self.0[at];
+            let new = Tally {
+                count: lesser(old.count, u32::MAX - 1) + 1,
+                least: lesser(old.least, short),
+                most: if old.most < short { short } else { old.most },
+                sum: old.sum.plus(cycles),
+            };
+            self.0[at] = if at as u32 == name { new } else { old };
+            at += 1;
         }
+    }
+
+    #[inline(always)]
+    fn totals(&self, name: u32) -> (Slot, Slot) {
+        let tally = self.0[name as usize % N];
+        let least = if tally.count == 0 { 0 } else { tally.least };
+        (
+            (Pair::new(tally.count, 0), tally.sum),
+            (Pair::new(least, 0), Pair::new(tally.most, 0)),
+        )
+    }
+}
+
+impl<const N: usize> Mode for TotalsOf<N> where for<'a> ThisTarget: HasClock<'a> {}
+
+impl<M: Settings> Part<'_, M> {
+    /// A constant of its own, so that rust-gpu never sees a reference to a mode that has no size.
+    pub const IN_REGISTERS: bool = M::NAMES > 0;
+
+    #[inline(always)]
+    fn has_slots_for(&self, name: u32) -> bool {
+        name << 1 | 1 < self.capacity()
+    }
+
+    /// Adds a span to a name's totals. False if there is no place for them.
+    #[inline(always)]
+    pub fn add_to_totals(&mut self, name: u32, cycles: Pair) -> bool {
+        let cycles = cycles.truncated(self.cycle_bits());
+        if Self::IN_REGISTERS {
+            self.mode.add(name, cycles);
+            return name < M::NAMES;
+        }
+        let ((count, sum), (min, max)) = (self.record(name << 1), self.record(name << 1 | 1));
+        let first = count.low() | count.high() == 0;
+        let min = if first | cycles.is_below(min) {
+            cycles
+        } else {
+            min
+        };
+        let max = if max.is_below(cycles) { cycles } else { max };
+        let sums = (count.plus(Pair::new(1, 0)), sum.plus(cycles));
+        self.set_totals(name, (sums, (min, max)));
+        self.has_slots_for(name)
+    }
+
+    #[inline(always)]
+    fn set_totals(&mut self, name: u32, totals: (Slot, Slot)) {
+        if self.has_slots_for(name) {
+            self.set_record(name << 1, totals.0);
+            self.set_record(name << 1 | 1, totals.1);
+        }
+    }
+
+    /// Stores the totals that are in registers. Returns `dropped`, plus the spans that had no slots.
+    #[inline(always)]
+    pub fn store_totals(&mut self, mut dropped: u32) -> u32 {
+        let mut name = 0;
+        while name < M::NAMES {
+            let totals = self.mode.totals(name);
+            self.set_totals(name, totals);
+            if !self.has_slots_for(name) {
+                dropped += lesser(totals.0.0.low(), crate::wire::COUNT_LIMIT - dropped);
+            }
+            name += 1;
+        }
+        dropped
     }
 }

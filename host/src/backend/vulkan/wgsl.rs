@@ -6,6 +6,7 @@
 mod close;
 mod markers;
 mod source;
+mod waits;
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -103,7 +104,7 @@ impl Wgsl {
     ///
     /// As [`compile`](Self::compile), or an override is unknown or is left without a value.
     pub fn compile_with(source: &str, overrides: &[(&str, f64)]) -> Result<Self, DeviceError> {
-        let source = Source::new(source)?;
+        let source = Source::new(source)?.with_waits()?;
         let mut module = source.parse()?;
         let info = validate(&module, &source)?;
         if module.entry_points.is_empty() {

@@ -8,7 +8,7 @@ use super::names::Names;
 use super::records::{self, END_MASK, PAYLOAD_MASK};
 use super::timeline::{Frame, Timeline};
 use crate::capture::problem::{Finding, Findings, Place};
-use crate::capture::{SpanKind, Total, Trace, TraceLane};
+use crate::capture::{Sample, SpanKind, Total, Trace, TraceLane};
 use crate::format::block::Piece;
 use crate::format::lane::LaneHeader;
 use crate::format::wide;
@@ -24,6 +24,7 @@ pub(super) struct Lanes<'a> {
     pub timeline: &'a mut Timeline,
     /// The most that a time is off from the device clock.
     pub error_ns: u64,
+    pub sample: Option<Sample>,
 }
 
 impl Lanes<'_> {
@@ -49,12 +50,13 @@ impl Lanes<'_> {
 
     fn lane(&mut self, pieces: &[Piece]) {
         let (index, shape) = (pieces[0].lane, self.launch.header.shape);
-        let at = |word: u32| Some(shape.lane_start(index) + word as usize);
+        let at = |word: u32| Some(pieces[0].header_word(&shape, word));
         let header = match LaneHeader::read(&pieces[0]) {
             Ok(header) => header,
             Err(word) => return self.note(Finding::LaneHeader, 1, index, at(word)),
         };
-        let anchors = header.anchors.min(shape.anchors) as usize;
+        let slots = pieces[0].extra.map_or(shape.anchors, |_| u32::MAX);
+        let anchors = header.anchors.min(slots) as usize;
         if header.last.is_some() && anchors != pieces[0].anchors.len() {
             return self.note(Finding::LaneHeader, 1, index, at(wire::LANE_ANCHORS));
         }
@@ -81,7 +83,10 @@ impl Lanes<'_> {
         let (finding, dropped) = if header.is(wire::MODE_TOTALS) {
             (Finding::NoTotalsSlot, header.count)
         } else {
-            (Finding::Full, header.count.saturating_sub(shape.capacity))
+            (
+                Finding::Full,
+                header.count.saturating_sub(pieces[0].capacity(&shape)),
+            )
         };
         self.note(finding, dropped.into(), index, None);
         self.note(
@@ -119,14 +124,34 @@ impl Lanes<'_> {
             index,
             None,
         );
+        let identity = header.identity(&pieces[0]);
+        let role = identity.role.map(|id| self.name(id, index));
+        let some_warps = header.is(wire::v2::MODE_SOME_WARPS);
+        if some_warps || identity.one_block_in.is_some() {
+            let one_block_in = identity.one_block_in.unwrap_or(1);
+            self.sample.get_or_insert(Sample {
+                one_block_in,
+                some_warps,
+            });
+        }
         self.trace.lanes.push(TraceLane {
             index,
+            block: identity.block,
+            warp: identity.warp,
+            role,
             unit: header.unit,
             start_ns,
             end_ns,
             dropped,
             spans: first_span as u32..self.trace.spans.len() as u32,
         });
+    }
+
+    /// The index of a name in the trace. One is made up for an id that has none.
+    fn name(&mut self, id: u16, lane: u32) -> u16 {
+        let name = self.names.get(self.launch.header.names, id);
+        self.note(Finding::UnknownName, name.is_err().into(), lane, None);
+        name.unwrap_or_else(|made_up| made_up)
     }
 
     /// Whether the host's times leave room for a narrow cycle counter to wrap.
@@ -156,10 +181,11 @@ impl Lanes<'_> {
     fn read(&mut self, header: &LaneHeader, pieces: &[Piece], mask: u64) {
         let (index, shape) = (pieces[0].lane, self.launch.header.shape);
         let closed = header.last.is_some();
+        let capacity = pieces[0].capacity(&shape);
         let kept = if closed {
-            header.count.min(shape.capacity)
+            header.count.min(capacity)
         } else {
-            shape.capacity
+            capacity
         };
         let (mut found, cycles) = (0, self.timeline.ends()[1].cycles);
         for piece in pieces {
@@ -167,12 +193,7 @@ impl Lanes<'_> {
                 match records::read(record, header.first.cycles, mask, cycles) {
                     Some(span) if slot < kept => self.trace.spans.push(span),
                     _ if *record == [0; 4] => continue,
-                    _ => self.note(
-                        Finding::Records,
-                        1,
-                        index,
-                        Some(shape.slot_start(index, slot)),
-                    ),
+                    _ => self.note(Finding::Records, 1, index, piece.record_word(&shape, slot)),
                 }
                 found += u64::from(slot < kept);
             }
@@ -189,7 +210,10 @@ impl Lanes<'_> {
 
     /// Appends the lane's sound spans, and returns its last cycle.
     fn spans(&mut self, frame: &Frame, header: &LaneHeader, pieces: &[Piece]) -> u64 {
-        let (index, capacity) = (pieces[0].lane, self.launch.header.shape.capacity);
+        let (index, capacity) = (
+            pieces[0].lane,
+            pieces[0].capacity(&self.launch.header.shape),
+        );
         let (first, mask) = (self.trace.spans.len(), frame.clocks.cycle_width.mask());
         let eager = header.is(wire::MODE_EAGER);
         self.read(header, pieces, mask);
@@ -318,27 +342,33 @@ impl Lanes<'_> {
                 if count | sum | min | max == 0 {
                     continue;
                 }
+                // A figure that stopped at 32 bits is only a lower bound, unless it is of one span.
+                let at_limit = |figure: u64| {
+                    header.is(wire::v2::MODE_SHORT_TOTALS) && figure == u64::from(u32::MAX)
+                };
+                let [min, max] = if at_limit(max) && count == 1 {
+                    [sum; 2]
+                } else {
+                    [min, max]
+                };
+                let stopped = count > 1 && (at_limit(count) || at_limit(max));
                 let times_count = |cycles: u64| u128::from(count) * u128::from(cycles);
-                let possible = times_count(min)..=times_count(max);
+                let possible =
+                    times_count(min)..=if stopped { u128::MAX } else { times_count(max) };
                 let id = slot / 2;
                 if !possible.contains(&sum.into())
                     || max > sum.min(limit)
                     || count == 0
                     || id >= wire::MAX_NAMES
                 {
-                    self.note(
-                        Finding::Records,
-                        1,
-                        index,
-                        Some(shape.slot_start(index, slot)),
-                    );
+                    self.note(Finding::Records, 1, index, piece.record_word(&shape, slot));
                     continue;
                 }
-                let name = self.names.get(self.launch.header.names, id as u16);
-                self.note(Finding::UnknownName, name.is_err().into(), index, None);
+                self.note(Finding::ShortTotals, stopped.into(), index, None);
+                let name = self.name(id as u16, index);
                 self.trace.totals.push(Total {
                     lane: self.trace.lanes.len(),
-                    name: name.unwrap_or_else(|made_up| made_up),
+                    name,
                     count,
                     total_ns: cycle.ns(sum),
                     min_ns: cycle.ns(min),

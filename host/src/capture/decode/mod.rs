@@ -266,9 +266,10 @@ impl Decoder {
             findings: &mut self.findings,
             timeline: &mut self.timeline,
             error_ns: 0,
+            sample: None,
         };
         lanes.decode();
-        let error_ns = lanes.error_ns;
+        let (error_ns, sample) = (lanes.error_ns, lanes.sample);
         let lanes = &self.trace.lanes[first_lane..];
         let start_ns = lanes.iter().map(|lane| lane.start_ns).min().unwrap_or(0);
         let end_ns = lanes.iter().map(|lane| lane.end_ns).max().unwrap_or(0);
@@ -281,6 +282,7 @@ impl Decoder {
             end_ns,
             complete_ns: header.complete_ns,
             lanes: first_lane..self.trace.lanes.len(),
+            sample,
         });
         let Some(frame) = frame else {
             return device.placer.place_empty(&launch);

@@ -1,9 +1,10 @@
 // The clocks. A reading is two words, low first, so no shader needs 64-bit integers.
 
-// markers.rs replaces each call of these three, and removes them.
+// markers.rs replaces each call of these four, and removes them.
 fn get_device_clock() -> vec2<u32> { return vec2<u32>(); }
 fn get_cycle_counter() -> vec2<u32> { return vec2<u32>(); }
 fn devclock_compute_unit() -> u32 { return DEVCLOCK_NO_UNIT; }
+fn devclock_memory_barrier() {}
 
 // Ticks from `start` to `end`, modulo 2^64.
 fn devclock_elapsed(start: vec2<u32>, end: vec2<u32>) -> vec2<u32> {
@@ -22,4 +23,12 @@ fn devclock_tie(word: u32) -> u32 {
 
 fn devclock_tie_f32(value: f32) -> f32 {
     return bitcast<f32>(devclock_tie(bitcast<u32>(value)));
+}
+
+// Makes the next read wait until `word` exists, as a driver has to keep a branch around a barrier.
+// waits.rs turns each `devclock_wait_for` into a call of this.
+fn devclock_wait(word: u32) {
+    if word == 0x7FB5A5A5u {
+        devclock_memory_barrier();
+    }
 }

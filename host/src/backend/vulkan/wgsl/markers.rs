@@ -2,7 +2,7 @@
 
 use devclock::wire::{NO_UNIT, UNIT_SPEC_ID};
 use rspirv::dr::{Instruction, Module, Operand};
-use rspirv::spirv::{Capability, Decoration, Op, Scope};
+use rspirv::spirv::{Capability, Decoration, MemorySemantics, Op, Scope};
 
 use super::super::reflect::id_at;
 use super::super::rewrite::{add_global, code};
@@ -33,6 +33,13 @@ pub(super) fn replace(module: &mut Module) {
         module.annotations.push(line(Op::Decorate, operands));
         replace_calls(module, marker, Op::CopyObject, unit);
     }
+    if let Some(marker) = take_function(module, "devclock_memory_barrier") {
+        let order = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::UNIFORM_MEMORY;
+        let [scope, order] =
+            [Scope::Device as u32, order.bits()].map(|word| add_word(module, Op::Constant, word));
+        let operands = vec![Operand::IdScope(scope), Operand::IdMemorySemantics(order)];
+        calls(module, marker).for_each(|call| *call = line(Op::MemoryBarrier, operands.clone()));
+    }
     module.debug_names.clear();
 }
 
@@ -49,11 +56,15 @@ fn take_function(module: &mut Module, name: &str) -> Option<u32> {
 }
 
 fn replace_calls(module: &mut Module, function: u32, op: Op, operand: Operand) {
-    for line in code(module) {
-        if line.class.opcode == Op::FunctionCall && id_at(line, 0) == Some(function) {
-            *line = Instruction::new(op, line.result_type, line.result_id, vec![operand.clone()]);
-        }
+    for line in calls(module, function) {
+        *line = Instruction::new(op, line.result_type, line.result_id, vec![operand.clone()]);
     }
+}
+
+fn calls(module: &mut Module, function: u32) -> impl Iterator<Item = &mut Instruction> {
+    code(module).filter(move |line| {
+        line.class.opcode == Op::FunctionCall && id_at(line, 0) == Some(function)
+    })
 }
 
 /// Adds a `u32` constant. SPIR-V allows one declaration of the type.

@@ -2,16 +2,23 @@
 //!
 //! WGSL's declarations may come in any order, so appending ours keeps the user's line numbers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
-use devclock::wire;
+use devclock::wire::{self, v2};
 use naga::Span;
 
+use super::waits;
 use crate::backend::DeviceError;
 
 const BUFFER: &str = "devclock_spans";
 const BUFFER_FIX: &str = "the recorder needs `@group(G) @binding(B) var<storage, read_write> \
                           devclock_spans: array<u32>;`";
+
+const STAGE_FIX: &str =
+    "a stage needs `const devclock_stage_laps = L;` and `const devclock_stage_lanes = N;`";
+const NO_STAGE: &str = "fn devclock_get_staged(at: u32) -> u32 { return 0u; }
+                        fn devclock_set_staged(at: u32, word: u32) {}\n";
 
 /// The characters that end a line of WGSL.
 const LINE_ENDS: [char; 7] = ['\n', '\x0B', '\x0C', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
@@ -23,12 +30,14 @@ pub(super) struct Source<'a> {
     library: String,
     names: Vec<String>,
     records: bool,
+    /// Where in `plain` each `devclock_wait_for` was.
+    waits: Vec<Range<usize>>,
 }
 
 impl<'a> Source<'a> {
     pub fn new(user: &'a str) -> Result<Self, DeviceError> {
-        let (mut plain, mut names, mut records) = (String::new(), Vec::new(), false);
-        let mut ids = HashMap::new();
+        let (mut plain, mut names, mut waits) = (String::new(), Vec::new(), Vec::new());
+        let (mut ids, mut words) = (HashMap::new(), HashSet::new());
         let mut rest = user;
         while !rest.is_empty() {
             let wrong = |why: &str| {
@@ -50,15 +59,32 @@ impl<'a> Source<'a> {
                 let id = format!(" {id} ");
                 plain += &id;
                 plain += &" ".repeat(length.saturating_sub(id.len()));
+            } else if token == waits::FUNCTION {
+                let start = plain.len();
+                plain += &format!("{:length$}", waits::declaration(waits.len()));
+                waits.push(start..plain.len());
             } else {
-                records |= token == BUFFER;
+                words.insert(token);
                 plain += token;
             }
             rest = &rest[length..];
         }
         let mut library = format!("\n{}{}", constants(), include_str!("clock.wgsl"));
+        let records = words.contains(BUFFER);
         if records {
+            library += include_str!("lane.wgsl");
             library += include_str!("recorder.wgsl");
+            // A shader gets memory for tallies or a stage only if it uses them.
+            let tallies = if words.contains("devclock_open_totals") {
+                names.len()
+            } else {
+                0
+            };
+            library += &format!("const DEVCLOCK_TALLIES = {}u;\n", tallies.max(1));
+            library += match words.contains("devclock_open_staged") {
+                true => include_str!("stage.wgsl"),
+                false => NO_STAGE,
+            };
         }
         Ok(Self {
             user,
@@ -66,7 +92,20 @@ impl<'a> Source<'a> {
             library,
             names,
             records,
+            waits,
         })
+    }
+
+    /// Gives each `devclock_wait_for` a function for its value's type.
+    pub fn with_waits(mut self) -> Result<Self, DeviceError> {
+        if !self.waits.is_empty() {
+            self.library += &waits::functions(&self.parse()?, self.waits.len())?;
+        }
+        for (number, place) in self.waits.iter().enumerate() {
+            let name = format!("{:1$}", waits::name(number), place.len());
+            self.plain.replace_range(place.clone(), &name);
+        }
+        Ok(self)
     }
 
     pub fn into_names(self) -> Vec<String> {
@@ -99,7 +138,9 @@ impl<'a> Source<'a> {
         mut places: impl Iterator<Item = Span>,
     ) -> DeviceError {
         let mut message = render(&format!("{}{}", self.shown(), self.library));
-        if places.any(|place| self.is_ours(place)) {
+        if message.contains("`devclock_stage_la") {
+            message += STAGE_FIX;
+        } else if places.any(|place| self.is_ours(place)) {
             let lines = self.user.lines().count();
             message += &format!(
                 "lines past {lines} are devclock's own: leave their names to it, and {BUFFER_FIX}"
@@ -155,14 +196,19 @@ fn token_length(text: &str) -> Option<usize> {
 /// The buffer's layout, as WGSL constants.
 fn constants() -> String {
     macro_rules! from_wire {
-        ($($name:ident)+) => { [$((stringify!($name), wire::$name)),+] };
+        ($from:ident: $($name:ident)+) => { [$((stringify!($name), $from::$name)),+] };
     }
     let copied = from_wire!(
-        SLOT_WORDS HEADER_WORDS TRAILER_WORDS HEADER_STRAY HEADER_CYCLE_BITS HEADER_LAYOUT STRAY
-        LANE_WORDS LANE_OPENED LANE_MODE LANE_UNIT LANE_UNCLOSED LANE_FIRST_ANCHOR LANE_LAST_ANCHOR
-        LANE_COUNT LANE_ANCHORS LANE_LAST_UNIT LANE_CLOSED OPENED CLOSED NO_UNIT COUNT_LIMIT
-        MODE_KEEP_LAST MODE_TOTALS NAME_BITS KIND_SPAN KIND_MARK KIND_PAYLOAD
+        wire: VERSION SLOT_WORDS HEADER_WORDS TRAILER_WORDS HEADER_STRAY HEADER_CYCLE_BITS HEADER_LAYOUT
+        STRAY LANE_WORDS LANE_OPENED LANE_MODE LANE_UNIT LANE_UNCLOSED LANE_FIRST_ANCHOR
+        LANE_LAST_ANCHOR LANE_COUNT LANE_ANCHORS LANE_LAST_UNIT LANE_CLOSED OPENED CLOSED NO_UNIT
+        COUNT_LIMIT MODE_KEEP_LAST MODE_TOTALS NAME_BITS KIND_SPAN KIND_MARK KIND_PAYLOAD
         MAX_NAMES MAX_CAPACITY MAX_ANCHORS ANCHOR_GAP ANCHOR_SPREAD LAYOUT_SEED
+    );
+    let second = from_wire!(
+        v2: SPARE_CELLS OPENING CLOSING OPENED VERSION_SHIFT MODE_SOME_BLOCKS MODE_SOME_WARPS
+        MODE_SHORT_TOTALS EVERY_BITS UNIT_SHIFT WARP_SHIFT NO_WARP UNIT_MASK CLOSED FULL COUNT_IN_NOTE
+        KIND_LAP KIND_ENDS_LAP TAG_PAYLOAD TAG_NOTE TAG_ANCHOR
     );
     let factor = |capacity, anchors| wire::layout_check(0, capacity, anchors) ^ wire::LAYOUT_SEED;
     let derived = [
@@ -170,8 +216,9 @@ fn constants() -> String {
         ("ANCHORS_FACTOR", factor(0, 1)),
         ("MODE_KEEP_FIRST", 0),
     ];
-    (copied.iter().chain(&derived))
-        .map(|(name, value)| format!("const DEVCLOCK_{name} = {value}u;\n"))
+    let first = copied.iter().chain(&derived).map(|constant| ("", constant));
+    (first.chain(second.iter().map(|constant| ("V2_", constant))))
+        .map(|(version, (name, value))| format!("const DEVCLOCK_{version}{name} = {value}u;\n"))
         .collect()
 }
 
@@ -205,7 +252,7 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn no_text_panics(text in r#"(fn |a|é|"|/\*|\*/|//|\n|\(|\)|\{|\}|;|devclock_spans){0,12}"#) {
+        fn no_text_panics(text in r#"(fn |a|é|devclock_wait_for|"|/\*|\*/|//|\n|\(|\)|\{|\}|;|devclock_spans){0,12}"#) {
             let _ = super::super::Wgsl::compile(&text);
         }
     }

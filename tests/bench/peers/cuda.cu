@@ -57,12 +57,33 @@ template <int UNROLL, devclock_mode MODE> INLINE void header(u32 *spans, u64 len
   });
 }
 
+template <int UNROLL> INLINE void laps(u32 *spans, u64 len, u64 *out, u32 count, float factor) {
+  devclock::Recorder<> recorder(spans, len, devclock_lane_per_warp());
+  time_steps<UNROLL>(out, count, factor, [&](float &x, float factor) {
+    recorder.lap(0);
+    work(x, factor);
+  });
+}
+
+template <int UNROLL> INLINE void tallies(u32 *spans, u64 len, u64 *out, u32 count, float factor) {
+  devclock_tally totals[2];
+  devclock::Recorder<> recorder(spans, len, devclock_lane_per_warp(), totals);
+  time_steps<UNROLL>(out, count, factor, [&](float &x, float factor) {
+    auto span = recorder.scope(0);
+    work(x, factor);
+  });
+}
+
 #define KERNEL(name) extern "C" __global__ void name(u32 *spans, u64 len, u64 *out, u32 count, float factor)
 
 KERNEL(off_8) { time_steps<8>(out, count, factor, [](float &x, float factor) { work(x, factor); }); }
 KERNEL(off_1) { time_steps<1>(out, count, factor, [](float &x, float factor) { work(x, factor); }); }
 KERNEL(plain_8) { plain<8>((uint4 *)spans, out, count, factor); }
 KERNEL(plain_1) { plain<1>((uint4 *)spans, out, count, factor); }
+KERNEL(lap_8) { laps<8>(spans, len, out, count, factor); }
+KERNEL(lap_1) { laps<1>(spans, len, out, count, factor); }
+KERNEL(tallies_8) { tallies<8>(spans, len, out, count, factor); }
+KERNEL(tallies_1) { tallies<1>(spans, len, out, count, factor); }
 KERNEL(first_8) { header<8, DEVCLOCK_KEEP_FIRST>(spans, len, out, count, factor); }
 KERNEL(first_1) { header<1, DEVCLOCK_KEEP_FIRST>(spans, len, out, count, factor); }
 KERNEL(last_8) { header<8, DEVCLOCK_KEEP_LAST>(spans, len, out, count, factor); }

@@ -15,6 +15,7 @@ import triton.language as tl
 import triton.profiler as proton
 import triton.profiler.language as scopes
 
+LAUNCHES: int = 3
 BUFFERS: tuple[str, ...] = ("shared", "global")
 # sched_barriers, the remaining option, is for AMD only.
 OPTIONS: tuple[str, ...] = ("clock32", "time_shift", "sched_stores")
@@ -30,7 +31,7 @@ def cycles(like: tl.tensor) -> tl.tensor:
     )
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["turns"])
 def kernel(
     out: tl.tensor, values: tl.tensor, turns: tl.tensor, UNROLL: tl.constexpr, THREADS: tl.constexpr
 ) -> None:
@@ -61,13 +62,25 @@ def kernel(
 
 
 def cycles_a_span(spans: int, unroll: int, blocks: int, warps: int) -> float:
-    """The slowest warp of the median block, in the last of three launches."""
+    """The slowest warp of the median block, in the last launch."""
     out = torch.zeros((blocks, 32 * warps), dtype=torch.int64, device="cuda")
-    for _ in range(3):
+    for _ in range(LAUNCHES):
         values = torch.ones(out.shape, device="cuda")
         kernel[(blocks,)](out, values, spans // unroll, unroll, 32 * warps, num_warps=warps)
     slowest: list[int] = out.max(dim=1).values.tolist()
     return statistics.median(slowest) / spans
+
+
+def check_recorded(unroll: int, warps: int, mode: proton.mode.Default) -> None:
+    """Fails unless one block's trace in this mode has every scope of every warp."""
+    spans = 16  # Its buffer in shared memory is a ring, which can be as small as 32 scopes.
+    proton.start("check", data="trace", backend="instrumentation", mode=mode)
+    cycles_a_span(spans, unroll, 1, warps)
+    proton.finalize()
+    with open("check.chrome_trace", encoding="utf-8") as file:
+        found = sum(event["name"] == "work" for event in json.load(file)["traceEvents"])
+    if found != LAUNCHES * spans * warps:
+        sys.exit(f"Proton recorded {found} of {LAUNCHES * spans * warps} scopes in {mode}")
 
 
 def main(spans: int, most_blocks: int) -> None:
@@ -82,6 +95,7 @@ def main(spans: int, most_blocks: int) -> None:
             proton.start("profile", data="tree", backend="instrumentation", mode=mode)
             added = cycles_a_span(spans, unroll, blocks, warps) - bare
             proton.finalize()
+            check_recorded(unroll, warps, mode)
             row = {"mode": " ".join((buffer, *options)), "unroll": unroll, "warps": warps}
             print(json.dumps({**row, "added": added}), flush=True)
 

@@ -6,16 +6,20 @@ mod convert;
 mod cpu_read;
 mod cycles;
 mod decode;
+mod kernels;
 mod link;
 mod matmul;
 mod memory;
 mod nvidia;
+#[cfg(feature = "vulkan")]
+mod pipeline;
 mod ptx_read;
 mod recorder;
 mod report;
 mod support;
 mod synthetic;
 mod time;
+mod waits;
 
 use std::process::ExitCode;
 
@@ -30,7 +34,9 @@ const BENCHMARKS: &[Benchmark] = &[
     ("link", link::run),
     ("cycles", cycles::run),
     ("known-wait", cycles::known_wait),
-    // These two come last on the GPU, whose core clock takes seconds to settle after them.
+    ("waits", waits::run),
+    // These come last on the GPU, whose core clock takes seconds to settle after them.
+    ("kernels", kernels::run),
     ("matmul", matmul::run),
     ("cycles-after-load", || {
         matmul::run().and_then(|()| cycles::run())

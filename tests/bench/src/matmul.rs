@@ -1,4 +1,4 @@
-//! What two spans on every tile step cost a real kernel: a 4096-cubed f32 matrix multiply.
+//! What two laps on every tile step cost a real kernel: a 4096-cubed f32 matrix multiply.
 
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use devclock_samples::Quad;
 use devclock_samples::clocks::churn;
 use devclock_samples::matmul::{DEPTH, THREADS, TILE, names};
 
+use crate::nvidia;
 use crate::support::{at_least, at_most, median, on_gpus};
 
 const SIZE: u32 = 4096;
@@ -36,10 +37,29 @@ fn check(a: &[f32], b: &[f32], c: &[f32]) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The registers and spills of a sample, and the blocks that those leave an SM.
+fn resources(device: &dyn Device, entry: &str) -> anyhow::Result<String> {
+    let (registers, spills) = match device.info().id.backend {
+        Backend::Cuda => nvidia::usage(
+            include_str!("../../../host/artifacts/devclock_samples.ptx"),
+            entry,
+        )?,
+        #[cfg(feature = "vulkan")]
+        Backend::Vulkan if device.info().compute_units.is_some() => {
+            crate::pipeline::usage(&device.info().name, entry)?
+        }
+        _ => return Ok("its registers are known only on NVIDIA's GPUs".into()),
+    };
+    let blocks = 65_536 / (registers.next_multiple_of(8) * THREADS);
+    Ok(format!(
+        "{registers} registers, which allow {blocks} blocks an SM, and {spills} bytes of spills"
+    ))
+}
+
 fn measure(device: &mut dyn Device, a: &[f32], b: &[f32]) -> anyhow::Result<()> {
     let blocks = SIZE / TILE;
     let (lanes, capacity) = (blocks * blocks * THREADS / 32, 2 * SIZE / DEPTH);
-    let layout = Layout::new(lanes, capacity)?;
+    let layout = Layout::laps(lanes, capacity)?;
     let (spans, on_a, on_b) = (
         device.upload(&layout.words())?,
         device.upload(a)?,
@@ -101,10 +121,13 @@ fn measure(device: &mut dyn Device, a: &[f32], b: &[f32]) -> anyhow::Result<()> 
         off / 1e6,
         on / 1e6
     );
+    for entry in ["matmul_off", "matmul_spans"] {
+        println!("  {entry}: {}", resources(device, entry)?);
+    }
     at_least(
         "TFLOP/s without spans",
         2.0 * f64::from(SIZE).powi(3) / off / 1e3,
-        15.0,
+        23.0,
     );
     at_most("slowdown in percent", (on / off - 1.0) * 100.0, 3.0);
     Ok(())

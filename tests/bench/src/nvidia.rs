@@ -5,6 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, ensure};
 use devclock_host::backend::{self, Backend, Device, DeviceId};
+use tempfile::TempDir;
 
 /// The kernels of `../kernels`.
 pub const RUST_PTX: &str = include_str!("../artifacts/bench_kernels.ptx");
@@ -19,8 +20,38 @@ pub fn open() -> Option<Box<dyn Device>> {
     Some(device)
 }
 
+pub const HEADER: (&str, &str) = (
+    "devclock.h",
+    include_str!("../../../kernels/include/devclock.h"),
+);
+pub const HOPPER: (&str, &str) = ("hopper.cuh", include_str!("../peers/hopper.cuh"));
+
 /// Runs a program in a new folder that holds `files`, and returns what it prints.
 pub fn run_on(files: &[(&str, &str)], command: &mut Command) -> anyhow::Result<String> {
+    Ok(run_and_keep(files, command)?.0)
+}
+
+/// Builds `main.cu`, one of `files`, for Hopper and runs it. Returns what it prints, and its folder.
+pub fn run_program(files: &[(&str, &str)]) -> anyhow::Result<(String, TempDir)> {
+    let script = "nvcc -O3 -std=c++17 -gencode=arch=compute_90a,code=sm_90a -I. main.cu -lcuda -o main && ./main";
+    run_and_keep(files, Command::new("sh").args(["-c", script]))
+}
+
+/// Whether `device` can run what [`run_program`] builds. If not, it says so.
+pub fn is_hopper(device: &dyn Device) -> bool {
+    let hopper = ["H100", "H200", "H800", "H20"]
+        .iter()
+        .any(|model| device.info().name.contains(model));
+    if !hopper {
+        println!("skipped: the CUDA C++ kernels, which need a Hopper GPU");
+    }
+    hopper
+}
+
+fn run_and_keep(
+    files: &[(&str, &str)],
+    command: &mut Command,
+) -> anyhow::Result<(String, TempDir)> {
     let folder = tempfile::tempdir()?;
     for (name, text) in files {
         fs::write(folder.path().join(name), text)?;
@@ -33,18 +64,12 @@ pub fn run_on(files: &[(&str, &str)], command: &mut Command) -> anyhow::Result<S
     let complaint = String::from_utf8_lossy(&output.stderr);
     let last_lines: Vec<&str> = complaint.lines().rev().take(12).collect();
     ensure!(output.status.success(), "{program} failed: {last_lines:#?}");
-    Ok(String::from_utf8(output.stdout)?)
+    Ok((String::from_utf8(output.stdout)?, folder))
 }
 
 /// The kernels of `../peers/cuda.cu`.
 pub fn cuda_ptx() -> anyhow::Result<String> {
-    let source = [
-        ("cuda.cu", include_str!("../peers/cuda.cu")),
-        (
-            "devclock.h",
-            include_str!("../../../kernels/include/devclock.h"),
-        ),
-    ];
+    let source = [("cuda.cu", include_str!("../peers/cuda.cu")), HEADER];
     let script = "nvcc -O3 -I. -arch=native -ptx cuda.cu -o cuda.ptx && cat cuda.ptx";
     run_on(&source, Command::new("sh").args(["-c", script]))
 }
@@ -73,14 +98,20 @@ pub fn sass(ptx: &str, entry: &str) -> anyhow::Result<Vec<String>> {
     Ok(listing.lines().filter_map(instruction).collect())
 }
 
-/// The registers that a kernel uses.
-pub fn registers(ptx: &str, entry: &str) -> anyhow::Result<i32> {
+/// The registers that a kernel uses, and the bytes of its stack, where spills go.
+pub fn usage(ptx: &str, entry: &str) -> anyhow::Result<(u32, u32)> {
     let usage = inspect(ptx, entry, "-res-usage")?;
     let (_, after) = usage
         .split_once(&format!("Function {entry}:"))
         .context("no such kernel")?;
-    let count = after
-        .split_whitespace()
-        .find_map(|word| word.strip_prefix("REG:"));
-    Ok(count.context("cuobjdump gave no register count")?.parse()?)
+    let figure = |key: &str| {
+        let text = after
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix(key));
+        anyhow::Ok(
+            text.with_context(|| format!("cuobjdump gave no {key}"))?
+                .parse()?,
+        )
+    };
+    Ok((figure("REG:")?, figure("STACK:")?))
 }

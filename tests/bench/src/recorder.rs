@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::ensure;
 use devclock_host::backend::{Arg, Device, Grid, Module};
 use devclock_host::capture::{Calibration, Capture, Layout};
+use devclock_host::report::View;
 
 use crate::nvidia::{self, RUST_PTX};
 use crate::support::{at_most, median};
@@ -16,8 +17,12 @@ use crate::support::{at_most, median};
 const SPANS: u32 = 256;
 /// The spans in a turn of the loop, and the warps on an SM.
 const COLUMNS: [(u32, u32); 4] = [(8, 1), (8, 16), (1, 1), (1, 16)];
-/// The most that a span may cost, as a share of Proton's best, in the first two columns.
-const TARGETS: [f64; 2] = [0.5, 0.75];
+/// The most that a lap may cost, as a share of Proton's best.
+const LAP_TARGETS: [f64; 4] = [0.5, 0.7, 0.5, 0.7];
+/// The most cycles that a span may cost in registers' totals.
+const TOTALS_TARGETS: [f64; 4] = [35.0, 70.0, 35.0, 70.0];
+/// What a span cost in release 0.1, in Rust and in the header. It should cost no more.
+const SPAN_TARGETS: [[f64; 4]; 2] = [[5.3, 43.9, 27.5, 76.7], [5.6, 42.2, 21.8, 75.2]];
 
 type Row = [Option<f64>; 4];
 
@@ -72,7 +77,8 @@ impl Rig {
                     Some(self.launch(ptx, &with, warps)?.0 - self.launch(ptx, &without, warps)?.0);
             }
         }
-        let registers = |stem| nvidia::registers(ptx, &format!("{stem}_8"));
+        let registers =
+            |stem| nvidia::usage(ptx, &format!("{stem}_8")).map(|usage| i64::from(usage.0));
         print_row(
             label,
             &row,
@@ -81,28 +87,22 @@ impl Rig {
         Ok(row)
     }
 
-    /// Shows from the decoded capture that `first_8` stored every span, each around its work.
-    fn prove(&mut self, ptx: &str) -> anyhow::Result<()> {
+    /// Shows from the decoded capture that `entry` stored every span, each around its work.
+    fn prove(&mut self, ptx: &str, entry: &str) -> anyhow::Result<()> {
         let clocks = devclock_host::probe::quick(self.device.as_mut())?;
         // The last FMA is issued, not finished, when the span ends.
         let work = self.launch(ptx, "off_8", 1)?.0 * 30.0 / 32.0;
         let work_ns = work * 1e9 / clocks.subgroup.rate.hz();
         for warps in [1, 16] {
-            let (_, layout, words) = self.launch(ptx, "first_8", warps)?;
+            let (_, layout, words) = self.launch(ptx, entry, warps)?;
             let mut capture = Capture::new(Calibration::nvidia(&self.device.info().name));
-            capture.add("first_8", &["work"], layout, &words)?;
+            capture.add(entry, &["work"], layout, &words)?;
             let trace = capture.decode();
             ensure!(trace.problems.is_empty(), "{:?}", trace.problems);
-            let (stored, made) = (
-                trace.spans.len(),
-                (self.blocks(warps) * warps * SPANS) as usize,
-            );
-            let shortest = trace
-                .spans
-                .iter()
-                .map(|span| span.duration_ns())
-                .min()
-                .unwrap_or(0);
+            let made = u64::from(self.blocks(warps) * warps * SPANS);
+            let summary = View::new(&trace).summary();
+            let (stored, shortest) =
+                (summary.spans.first()).map_or((0, 0), |work| (work.count, work.min_ns));
             println!(
                 "  {stored} of {made} spans decoded; the shortest is {shortest} ns, and its work {work_ns:.0} ns"
             );
@@ -121,8 +121,19 @@ fn print_row(label: &str, row: &Row, registers: &str) {
     println!("{label:<46}{}{registers:>11}", cells.concat());
 }
 
-/// Prints each of Proton's modes, and returns the best figure of each column.
+/// Prints each of Proton's modes, and returns the best figure of each column. It is an error if
+/// Triton is installed and Proton fails, or records fewer scopes than the kernel has.
 fn proton(sms: u32) -> anyhow::Result<Row> {
+    let find =
+        "import importlib.util as u; exit(not (u.find_spec('torch') and u.find_spec('triton')))";
+    if !Command::new("python3")
+        .args(["-c", find])
+        .status()
+        .is_ok_and(|status| status.success())
+    {
+        println!("skipped: Proton, which needs python3 with torch and triton");
+        return Ok([None; 4]);
+    }
     let mut python = Command::new("python3");
     python.args(["measure.py", &SPANS.to_string(), &sms.to_string()]);
     let output = nvidia::run_on(
@@ -147,6 +158,10 @@ fn proton(sms: u32) -> anyhow::Result<Row> {
     for (mode, row) in &modes {
         print_row(&format!("Proton, {mode}"), row, "");
     }
+    ensure!(
+        best.iter().all(Option::is_some),
+        "Proton gave no figure for a column"
+    );
     print_row("Proton's best", &best, "");
     Ok(best)
 }
@@ -165,10 +180,26 @@ pub fn run() -> anyhow::Result<()> {
         "added cycles a span", "unrolled 8 times", "not unrolled"
     );
     println!("{:<46}{}  registers", "", "   1 warp 16 warps".repeat(2));
-    let rust = rig.row("Rust, keep first (default)", RUST_PTX, "first", "off")?;
-    rig.row("Rust, keep last", RUST_PTX, "last", "off")?;
-    rig.row("Rust, eager", RUST_PTX, "eager", "off")?;
-    rig.row("Rust, totals", RUST_PTX, "totals", "off")?;
+    let mut rows = Vec::new();
+    for (language, ptx) in [("Rust", RUST_PTX), ("devclock.h", &cuda)] {
+        let mut checked = |what: &str, stem: &str| {
+            let row = rig.row(&format!("{language}, {what}"), ptx, stem, "off")?;
+            rig.prove(ptx, &format!("{stem}_8")).map(|()| row)
+        };
+        rows.push((
+            language,
+            checked("a lap", "lap")?,
+            checked("a span", "first")?,
+            checked("totals in registers", "tallies")?,
+        ));
+        for (what, stem) in [
+            ("keep last", "last"),
+            ("eager", "eager"),
+            ("totals in the buffer", "totals"),
+        ] {
+            rig.row(&format!("{language}, {what}"), ptx, stem, "off")?;
+        }
+    }
     rig.row("Rust, an empty span", RUST_PTX, "empty", "empty_off")?;
     rig.row(
         "Rust, a span within one with a payload (both)",
@@ -176,30 +207,33 @@ pub fn run() -> anyhow::Result<()> {
         "nested",
         "off",
     )?;
-    rig.prove(RUST_PTX)?;
-    let header = rig.row("devclock.h, keep first (default)", &cuda, "first", "off")?;
-    rig.row("devclock.h, keep last", &cuda, "last", "off")?;
-    rig.row("devclock.h, eager", &cuda, "eager", "off")?;
-    rig.row("devclock.h, totals", &cuda, "totals", "off")?;
-    rig.prove(&cuda)?;
     rig.row("plain CUDA recorder", &cuda, "plain", "off")?;
-    let best = match proton(rig.sms) {
-        Ok(best) => best,
-        Err(error) => {
-            println!("skipped: Proton, which needs torch and triton: {error:#}");
-            return Ok(());
-        }
-    };
-    for (name, ours) in [("Rust", rust), ("devclock.h", header)] {
-        for (column, target) in TARGETS.into_iter().enumerate() {
-            if let (Some(ours), Some(best)) = (ours[column], best[column]) {
-                at_most(
-                    &format!("{name} over Proton's best, {} warps", COLUMNS[column].1),
-                    ours / best,
-                    target,
-                );
-            }
-        }
+    let best = proton(rig.sms)?;
+    for ((language, lap, span, totals), span_targets) in rows.into_iter().zip(SPAN_TARGETS) {
+        let ratios = std::array::from_fn(|column| Some(lap[column]? / best[column]?));
+        judge(
+            &format!("{language}, a lap over Proton's best"),
+            ratios,
+            LAP_TARGETS,
+        );
+        judge(&format!("{language}, a span"), span, span_targets);
+        judge(
+            &format!("{language}, totals in registers"),
+            totals,
+            TOTALS_TARGETS,
+        );
     }
     Ok(())
+}
+
+fn judge(what: &str, row: Row, targets: [f64; 4]) {
+    for ((figure, target), (unroll, warps)) in row.into_iter().zip(targets).zip(COLUMNS) {
+        if let Some(figure) = figure {
+            at_most(
+                &format!("{what}, unrolled {unroll}, {warps} warps"),
+                figure,
+                target,
+            );
+        }
+    }
 }

@@ -4,11 +4,13 @@
 #![cfg(target_arch = "nvptx64")]
 #![feature(abi_ptx, asm_experimental_arch)]
 
+mod real;
+
 use core::arch::asm;
 
 use devclock::{
     Eager, KeepFirst, KeepLast, Lane, Mode, Name, Off, Recorder, SpanBuffer, Thread, Totals,
-    get_cycle_counter, get_device_clock, tie,
+    get_cycle_counter, get_device_clock, TotalsOf,
 };
 
 const WORK: Name = Name::new::<0>();
@@ -45,7 +47,7 @@ unsafe fn time_steps<const UNROLL: u32>(
     factor: f32,
     mut step: impl FnMut(&mut f32, f32, u32),
 ) {
-    // The tie below and a factor that differs by thread keep ptxas from loading parameters in the loop.
+    // The `asm!` on `left` and a factor that differs by thread keep ptxas from loading parameters in the loop.
     let (mut x, mut left) = (thread.local[0] as f32, count as i32);
     let factor = factor + x * f32::EPSILON;
     // SAFETY: a barrier that every thread reaches.
@@ -59,7 +61,9 @@ unsafe fn time_steps<const UNROLL: u32>(
         } else {
             step(&mut x, factor, left as u32);
         }
-        left = tie(left - UNROLL as i32);
+        left -= UNROLL as i32;
+        // SAFETY: a comment.
+        unsafe { asm!("// {}", inout(reg32) left, options(nomem, nostack)) };
     }
     let cycles = get_cycle_counter() - start;
     if thread.local[0].is_multiple_of(32) {
@@ -75,6 +79,12 @@ fn plain<M: Mode>(recorder: &mut Recorder<M>, x: &mut f32, factor: f32, _: u32) 
 }
 
 #[inline(always)]
+fn lap<M: Mode>(recorder: &mut Recorder<M>, x: &mut f32, factor: f32, _: u32) {
+    recorder.lap(WORK);
+    work(x, factor);
+}
+
+#[inline(always)]
 fn empty<M: Mode>(recorder: &mut Recorder<M>, _: &mut f32, _: f32, _: u32) {
     recorder.span(WORK, |_| ());
 }
@@ -87,7 +97,7 @@ fn nested<M: Mode>(recorder: &mut Recorder<M>, x: &mut f32, factor: f32, number:
 }
 
 macro_rules! kernels {
-    ($($name:ident: $mode:ident, $step:ident, $unroll:literal;)+) => {$(
+    ($($name:ident: $mode:expr, $step:ident, $unroll:literal;)+) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "ptx-kernel" fn $name(spans: *mut u32, len: usize, out: *mut u64, count: u32, factor: f32) {
             // SAFETY: the benchmark passes a span buffer with a lane, and `out` with an element, per warp.
@@ -103,6 +113,10 @@ macro_rules! kernels {
 kernels! {
     off_8: Off, plain, 8;
     off_1: Off, plain, 1;
+    lap_8: KeepFirst, lap, 8;
+    lap_1: KeepFirst, lap, 1;
+    tallies_8: TotalsOf::<2>::new(), plain, 8;
+    tallies_1: TotalsOf::<2>::new(), plain, 1;
     first_8: KeepFirst, plain, 8;
     first_1: KeepFirst, plain, 1;
     last_8: KeepLast, plain, 8;

@@ -1253,7 +1253,9 @@ DEVCLOCK_FN_ void devclock_close_(devclock_recorder *r) {
     /* Totals leave their registers before the anchor needs some. */
     if (r->lapping) devclock_end_lap_(r, devclock_read_());
 #ifdef DEVCLOCK_ADDRESSES_
-    r->room.start = devclock_tie(r->room.start); /* Or the addresses of the opening would be kept. */
+    /* Or ptxas would keep the addresses of the opening through the whole kernel. */
+    r->room.start = devclock_tie(r->room.start);
+    r->room.capacity = devclock_tie(r->room.capacity);
 #endif
     count = devclock_store_totals_(r, r->newest + 1);
   }

@@ -11,6 +11,7 @@ use devclock_samples::clocks::churn;
 use devclock_samples::spans::names;
 
 use crate::support::{on_every_device, skipped};
+use crate::traces::{lanes, name, problems};
 
 const LIMIT: Duration = Duration::from_secs(60);
 /// Two blocks of two warps.
@@ -44,7 +45,7 @@ fn launch(
 }
 
 /// Records one launch, and returns its output too.
-fn record(
+pub fn record(
     device: &mut dyn Device,
     entry: &str,
     grid: Grid,
@@ -68,23 +69,6 @@ fn steps(device: &mut dyn Device, entry: &str, layout: Layout, count: u32) -> Tr
     let (trace, out) = record(device, entry, GRID, layout, 128, &[count, ROUNDS]);
     assert_eq!(out, [churn(1, count * ROUNDS); 128], "{entry}");
     trace
-}
-
-fn lanes(trace: &Trace) -> impl Iterator<Item = &[Span]> {
-    (trace.lanes.iter())
-        .map(|lane| &trace.spans[lane.spans.start as usize..lane.spans.end as usize])
-}
-
-fn name<'a>(trace: &'a Trace, span: &Span) -> &'a str {
-    &trace.names[usize::from(span.name)]
-}
-
-fn problems(trace: &Trace) -> Vec<(ProblemKind, u64)> {
-    trace
-        .problems
-        .iter()
-        .map(|problem| (problem.kind, problem.count))
-        .collect()
 }
 
 #[test]
@@ -133,6 +117,31 @@ fn lanes_with_no_place_are_reported_and_harm_nothing() {
     });
 }
 
+/// Each lane has one total, of a thousand steps that fit within the lane.
+fn assert_thousand_steps(trace: &Trace) {
+    assert_eq!(
+        (trace.totals.len(), &trace.problems),
+        (LANES as usize, &vec![])
+    );
+    for total in &trace.totals {
+        let lane = &trace.lanes[total.lane];
+        assert_eq!(
+            (&*trace.names[usize::from(total.name)], total.count),
+            ("step", 1_000)
+        );
+        assert!(
+            [
+                1,
+                total.max_ns,
+                total.total_ns,
+                lane.end_ns - lane.start_ns + 1
+            ]
+            .is_sorted()
+        );
+        assert!(total.min_ns * 1_000 <= total.total_ns);
+    }
+}
+
 #[test]
 fn totals_count_a_loop_in_two_slots_and_off_records_nothing() {
     on_every_device(|device| {
@@ -142,29 +151,28 @@ fn totals_count_a_loop_in_two_slots_and_off_records_nothing() {
             Layout::totals(LANES, names::ALL.len()).unwrap(),
             1_000,
         );
-        assert_eq!(
-            (trace.totals.len(), &trace.problems),
-            (LANES as usize, &vec![])
-        );
-        for total in &trace.totals {
-            let lane = &trace.lanes[total.lane];
-            assert_eq!(
-                (&*trace.names[usize::from(total.name)], total.count),
-                ("step", 1_000)
-            );
-            assert!(
-                [
-                    1,
-                    total.max_ns,
-                    total.total_ns,
-                    lane.end_ns - lane.start_ns + 1
-                ]
-                .is_sorted()
-            );
-            assert!(total.min_ns * 1_000 <= total.total_ns);
-        }
+        assert_thousand_steps(&trace);
         let trace = steps(device, "spans_off", Layout::new(LANES, 8).unwrap(), 8);
         assert_eq!(problems(&trace), [(ProblemKind::EmptyLaunch, 1)]);
+    });
+}
+
+#[test]
+fn totals_in_registers_count_a_loop_or_say_that_it_had_no_place() {
+    on_every_device(|device| {
+        // The kernel has registers for two names, and `step` is the first.
+        for names in [1, 2, names::ALL.len()] {
+            let layout = Layout::totals(LANES, names).unwrap();
+            let trace = steps(device, "spans_totals_of", layout, 1_000);
+            assert_thousand_steps(&trace);
+        }
+        let layout = Layout::totals(LANES, 0).unwrap();
+        let trace = steps(device, "spans_totals_of", layout, 1_000);
+        assert_eq!(
+            problems(&trace),
+            [(ProblemKind::Dropped, 1_000 * u64::from(LANES))]
+        );
+        assert_eq!(trace.totals, []);
     });
 }
 
@@ -179,6 +187,10 @@ fn spans_nest_and_overlap_on_a_3d_grid_and_an_early_return_loses_none() {
             let (trace, _) = record(device, "spans_shapes", grid, layout, 0, &[early]);
             assert_eq!(trace.problems, []);
             assert!(trace.lanes.iter().map(|lane| lane.index).eq(0..24));
+            for lane in &trace.lanes {
+                let (block, warp) = (Some(lane.index / 2), Some(lane.index % 2));
+                assert_eq!((lane.block, lane.warp, lane.role), (block, warp, None));
+            }
             for spans in lanes(&trace) {
                 let find = |wanted| spans.iter().find(|span| name(&trace, span) == wanted);
                 let [outer, copy, inner, tick] =

@@ -7,20 +7,25 @@ mod cli_convert;
 mod cli_demo;
 mod cli_devices;
 mod conformance;
+mod conformance_barrier;
+mod conformance_laps;
 mod conformance_launch;
 mod conformance_samples;
 mod conformance_spans;
 mod examples;
 #[cfg(feature = "vulkan")]
 mod glsl;
+mod laps;
 #[cfg(all(feature = "level-zero", target_os = "linux"))]
 mod level_zero;
 mod machine_code;
 mod probe;
 #[cfg(feature = "vulkan")]
 mod readme;
+mod released;
 mod reports;
 mod support;
+mod traces;
 #[cfg(feature = "vulkan")]
 mod vulkan;
 #[cfg(feature = "vulkan")]

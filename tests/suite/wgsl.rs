@@ -1,14 +1,18 @@
 //! The clock and the recorder in WGSL, on every Vulkan device.
 
+mod laps;
+mod waits;
+
 use std::time::{Duration, Instant};
 
-use devclock::wire::{self, MODE_KEEP_LAST, MODE_TOTALS};
+use devclock::wire::{self, MODE_KEEP_LAST, MODE_TOTALS, v2};
 use devclock_host::backend::vulkan::{ClockDevice, Wgsl, wgpu};
 use devclock_host::backend::{Arg, Backend, Device, DeviceError, Grid, Module};
 use devclock_host::capture::{Layout, ProblemKind, Session, Span, SpanKind, Trace};
 use devclock_host::probe;
 
 use crate::support::on_every_device;
+use crate::traces::{self, problems};
 use crate::vulkan::adapters;
 
 const SOURCE: &str = include_str!("wgsl.wgsl");
@@ -47,20 +51,21 @@ fn launch(
 }
 
 /// Records one launch in a session, checks it against the host's bracket, and returns its output too.
-fn record(
+fn record_shader(
     device: &mut dyn Device,
-    entry: &str,
+    (shader, entry): (&Wgsl, &str),
+    blocks: u32,
     layout: Layout,
-    values: [u32; 2],
+    values: impl bytemuck::Pod,
 ) -> (Trace, Vec<u32>) {
-    let shader = Wgsl::compile(SOURCE).unwrap();
     let kernel = device.load(&Module::new().vulkan(shader.spirv()), entry);
-    let (kernel, out) = (kernel.unwrap(), device.upload(&[0_u32; 128]).unwrap());
+    let out = device.upload(&vec![0_u32; 64 * blocks as usize]).unwrap();
+    let (kernel, grid) = (kernel.unwrap(), Grid::linear(blocks, 64));
     let mut session = Session::new(device).unwrap();
     let spans = session.buffer(layout, shader.names()).unwrap();
     let args = [spans.arg(), Arg::buffer(&out), Arg::value(&values)];
     // SAFETY: these are the kernel's arguments.
-    unsafe { session.launch(&kernel, GRID, &args, &spans) }.unwrap();
+    unsafe { session.launch(&kernel, grid, &args, &spans) }.unwrap();
     let trace = session.finish(Duration::from_secs(60)).decode();
     let launch = &trace.launches[0];
     let (submit, complete) = (launch.submit_ns.unwrap(), launch.complete_ns.unwrap());
@@ -71,14 +76,19 @@ fn record(
     (trace, device.download(&out).unwrap())
 }
 
-fn lanes(trace: &Trace) -> impl Iterator<Item = &[Span]> {
-    assert_eq!(trace.lanes.len(), LANES as usize);
-    (trace.lanes.iter())
-        .map(|lane| &trace.spans[lane.spans.start as usize..lane.spans.end as usize])
+fn record(
+    device: &mut dyn Device,
+    entry: &str,
+    layout: Layout,
+    values: [u32; 2],
+) -> (Trace, Vec<u32>) {
+    let shader = Wgsl::compile(SOURCE).unwrap();
+    record_shader(device, (&shader, entry), 2, layout, values)
 }
 
-fn problems(trace: &Trace) -> Vec<(ProblemKind, u64)> {
-    trace.problems.iter().map(|p| (p.kind, p.count)).collect()
+fn lanes(trace: &Trace) -> impl Iterator<Item = &[Span]> {
+    assert_eq!(trace.lanes.len(), LANES as usize);
+    traces::lanes(trace)
 }
 
 fn check_clocks(device: &mut dyn Device) {
@@ -156,17 +166,42 @@ fn an_overflow_keeps_the_first_or_the_last_and_a_full_lane_is_no_problem() {
 fn anchors_fill_their_slots_and_go_round_in_a_ring() {
     on_vulkan(|device| {
         let layout = Layout::new(LANES, 8).unwrap().with_anchors(3).unwrap();
-        for (mode, taken, by_age) in [(0, 3, [0, 1, 2]), (MODE_KEEP_LAST, 5, [2, 0, 1])] {
+        // Three have slots of their own, and the others take record slots from the last backwards.
+        let own = |index: u32| wire::lane_stride(8, index);
+        let spare = |index: u32| (8 - index) * wire::SLOT_WORDS;
+        let filled = [
+            (own(0), 0),
+            (own(1), 0),
+            (own(2), 0),
+            (spare(0), 0),
+            (spare(1), 0),
+        ];
+        let ring = [(own(1), 0), (own(2), 0), (spare(0), 0), (own(0), 1)];
+        for (mode, by_age) in [(0, &filled[..]), (MODE_KEEP_LAST, &ring)] {
             let (trace, _) = record(device, "anchors", layout, [5, mode]);
             assert_eq!((trace.spans.len(), problems(&trace)), (20, vec![]));
 
             let buffers = [&layout.words()[..], &[0; 128]];
             let ([words, _], _) = launch(device, ("anchors", GRID), buffers, [5, mode]);
             let word = |at: u32| words[(wire::HEADER_WORDS + at) as usize];
-            assert_eq!(word(wire::LANE_ANCHORS), taken);
-            let cycles = |at| word(at).wrapping_sub(word(wire::LANE_FIRST_ANCHOR));
-            let [a, b, c] = by_age.map(|slot| cycles(wire::lane_stride(0, slot)));
-            assert!([1, a, b, c, cycles(wire::LANE_LAST_ANCHOR)].is_sorted());
+            let cycles = |at| word(at).wrapping_sub(word(v2::header_start(8) + v2::OPENING));
+            let mut times = vec![1];
+            for &(at, round) in by_age {
+                assert_eq!(word(at + 1) & 0xFFFF, v2::TAG_ANCHOR + round);
+                times.push(cycles(at));
+            }
+            times.push(cycles(v2::header_start(8) + v2::CLOSING));
+            assert!(times.is_sorted(), "{times:?}");
+        }
+    });
+}
+
+#[test]
+fn anchors_with_no_slots_of_their_own_give_way_to_records() {
+    on_vulkan(|device| {
+        for mode in [0, MODE_KEEP_LAST] {
+            let (trace, _) = record(device, "anchors", Layout::new(LANES, 5).unwrap(), [5, mode]);
+            assert_eq!((trace.spans.len(), problems(&trace)), (20, vec![]));
         }
     });
 }
@@ -243,10 +278,9 @@ fn nothing_is_written_outside_a_lanes_place() {
             let (after, end) = (steps(short), wire::HEADER_WORDS as usize + 3 * stride);
             assert_eq!(after[wire::HEADER_STRAY as usize], wire::STRAY);
             assert_eq!(after[end..], short[end..]);
-            assert_eq!(
-                after[end - stride + wire::LANE_CLOSED as usize],
-                wire::CLOSED ^ 2
-            );
+            let closing = end - stride + (v2::header_start(2) + v2::CLOSING) as usize;
+            let [tag, count] = [1, 3].map(|word| after[closing + word] & 0xFFFF);
+            assert_eq!((tag & !v2::UNIT_MASK, count), (v2::CLOSED, 9));
         }
     });
 }

@@ -139,7 +139,9 @@ typedef unsigned int devclock_u32;
 #define DEVCLOCK_V2_TAG_PAYLOAD_ 0x1A01u
 #define DEVCLOCK_V2_TAG_NOTE_ 0x1A02u
 #define DEVCLOCK_V2_TAG_ANCHOR_ 0x1A04u
-#define DEVCLOCK_CAPACITY_FOR_LAPS_(laps) ((laps) / 4 * 2)
+/* Very many laps are counted in the note, which takes a cell. */
+#define DEVCLOCK_CAPACITY_FOR_LAPS_(laps) \
+  (((laps) / 4 + ((laps) >= (int)DEVCLOCK_V2_COUNT_IN_NOTE_ && (laps) % 4 == 3)) * 2)
 
 DEVCLOCK_FN_ devclock_u32 devclock_layout_check_(devclock_u32 lanes, devclock_u32 capacity, devclock_u32 anchors) {
   return DEVCLOCK_WIRE_LAYOUT_SEED ^ lanes ^ capacity * 0x00010003u ^ anchors * 0x01000193u;

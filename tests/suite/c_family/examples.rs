@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use devclock_host::capture::Capture;
 use serde_json::Value;
 
 use super::tools::{Workshop, have_nvidia_gpu, run};
@@ -102,6 +103,36 @@ fn cuda_cpp_and_nvrtc() {
             run(&mut shop.command(shop.path(program)));
             check_dump(&shop, true);
         }
+    }
+}
+
+/// The program checks its own result.
+#[test]
+fn softmax() {
+    let Some(shop) = Workshop::with(&["nvcc"]) else {
+        return;
+    };
+    let source = shop.source("examples/softmax/softmax.cu");
+    run(shop
+        .compile("nvcc", &source)
+        .args(["-O3", "-std=c++17", "-Werror", "all-warnings"]));
+    if !have_nvidia_gpu() {
+        return;
+    }
+    run(&mut shop.command(shop.path("out")));
+    let trace = Capture::open(shop.path("softmax.dump")).unwrap().decode();
+    assert_eq!(trace.problems, []);
+    assert_eq!(trace.lanes.len(), 16_384 * 8);
+    for lane in &trace.lanes {
+        assert_eq!(
+            (lane.block, lane.warp),
+            (Some(lane.index / 8), Some(lane.index % 8))
+        );
+        let laps = &trace.spans[lane.spans.start as usize..lane.spans.end as usize];
+        let names = laps.iter().map(|lap| &*trace.names[lap.name as usize]);
+        assert_eq!(names.collect::<Vec<_>>(), ["load", "reduce", "store"]);
+        assert!(laps.windows(2).all(|two| two[0].end_ns == two[1].start_ns));
+        assert!(lane.start_ns <= laps[0].start_ns && laps[2].end_ns <= lane.end_ns);
     }
 }
 

@@ -4,7 +4,7 @@
 
 #define MUST(ok) ((ok) ? (void)0 : (fprintf(stderr, "failed: %s\n", #ok), exit(1)))
 
-static unsigned file_words[1 << 21];
+static unsigned file_words[1 << 22];
 
 /* Returns their size in bytes. */
 static size_t load(const char *path) {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
-use devclock_host::capture::{Capture, Layout};
+use devclock_host::capture::{Capture, Layout, ProblemKind, SpanKind};
 
-use super::tools::{STRICT, Workshop, cached, refusal, run};
+use super::tools::{STRICT, Workshop, cached, have_nvidia_gpu, refusal, run};
 
 const NO_CLOCK: &str = "devclock has no clock on this target";
 
@@ -36,6 +36,11 @@ fn the_constants_are_those_of_wire_rs() {
     assert_eq!(
         constants(header, ["#define DEVCLOCK_WIRE_", " ", "u"]),
         rust
+    );
+    let v2 = include_str!("../../../kernels/src/wire/v2.rs");
+    assert_eq!(
+        constants(header, ["#define DEVCLOCK_V2_", "_ ", "u"]),
+        constants(v2, ["pub const ", ": u32 = ", ";"])
     );
 }
 
@@ -67,6 +72,15 @@ fn a_fresh_buffer_is_the_one_that_rust_makes() {
             "{lanes} of {capacity}"
         );
     }
+    for laps in (0..=12).chain(65_531..=65_540) {
+        let fresh = run(&mut host(&["laps", "5", &laps.to_string()]));
+        let words = Layout::laps(5, laps).unwrap().words();
+        assert!(
+            fresh == bytemuck::cast_slice::<u32, u8>(&words),
+            "{laps} laps"
+        );
+    }
+    assert!(refusal(&mut host(&["laps", "1", "4294967299"])).contains("use fewer lanes"));
     let past_limits = [
         ["0", "1"],
         ["16777217", "0"],
@@ -166,6 +180,120 @@ fn cpp_scopes_close_on_an_early_return_and_ties_keep_every_bit() {
     assert_eq!(trace.problems.len(), 1, "{:?}", trace.problems);
 }
 
+/// Runs what was built from classes.cpp, which checks its own waits and ties, and reads its launches.
+fn check_classes(shop: &Workshop) {
+    let dump = run(&mut shop.command(shop.path("out")));
+    let trace = Capture::from_bytes(&dump).unwrap().decode();
+    // A GPU's lanes are too short here to show their counter's rate.
+    let harmless = |kind| kind == ProblemKind::UncertainRate;
+    assert!(
+        trace.problems.iter().all(|problem| harmless(problem.kind)),
+        "{:?}",
+        trace.problems
+    );
+    let name = |id: u16| &*trace.names[id as usize];
+    let launch = |name: &str| {
+        trace
+            .launches
+            .iter()
+            .find(|launch| launch.name == name)
+            .unwrap()
+    };
+
+    for (label, sample, places) in [
+        (
+            "staged",
+            None,
+            &[[0, 0], [0, 1], [1, 0], [1, 1], [2, 0], [2, 1]][..],
+        ),
+        ("sampled", Some((2, true)), &[[0, 1], [2, 1]]),
+    ] {
+        let launch = launch(label);
+        assert_eq!(
+            launch
+                .sample
+                .map(|sample| (sample.one_block_in, sample.some_warps)),
+            sample
+        );
+        let lanes = &trace.lanes[launch.lanes.clone()];
+        let found = lanes
+            .iter()
+            .map(|lane| [lane.block.unwrap(), lane.warp.unwrap()]);
+        assert_eq!(found.collect::<Vec<_>>(), places);
+        for lane in lanes {
+            assert_eq!(lane.role.map(name), Some("worker"));
+            let spans = &trace.spans[lane.spans.start as usize..lane.spans.end as usize];
+            let found = spans
+                .iter()
+                .map(|span| (name(span.name), span.payload(), span.kind));
+            let expected = [0, 1].map(|turn| {
+                [
+                    ("load", None, SpanKind::Span),
+                    ("sum", Some(turn), SpanKind::Span),
+                ]
+            });
+            // Laps that begin within a nanosecond may be in either order.
+            let found: Vec<_> = found.collect();
+            assert!(
+                found.len() == 4
+                    && expected
+                        .as_flattened()
+                        .iter()
+                        .all(|lap| found.contains(lap)),
+                "{found:?}"
+            );
+            let covered: u64 = spans.iter().map(|span| span.duration_ns()).sum();
+            let end_ns = spans.iter().map(|span| span.end_ns).max().unwrap();
+            assert_eq!(spans[0].start_ns + covered, end_ns, "{spans:?}");
+            assert!(lane.start_ns <= spans[0].start_ns && end_ns <= lane.end_ns);
+        }
+    }
+
+    let lanes = launch("tallied").lanes.clone();
+    assert_eq!(lanes.len(), 6);
+    let totals = trace
+        .totals
+        .iter()
+        .map(|total| (total.lane, name(total.name), total.count));
+    let expected = lanes.flat_map(|lane| [(lane, "load", 2), (lane, "sum", 2)]);
+    assert_eq!(totals.collect::<Vec<_>>(), expected.collect::<Vec<_>>());
+}
+
+#[test]
+fn cpp_waits_ties_stages_and_tallies_on_the_host() {
+    let Some(shop) = Workshop::with(&["c++"]) else {
+        return;
+    };
+    let sanitized = [
+        "-std=c++20",
+        "-fsanitize=undefined",
+        "-fno-sanitize-recover=all",
+    ];
+    for options in [&["-std=c++11", "-O2"][..], &sanitized] {
+        run(shop
+            .compile("c++", &shop.fixture("classes.cpp"))
+            .args(STRICT)
+            .args(options));
+        check_classes(&shop);
+    }
+}
+
+#[test]
+fn cpp_waits_ties_stages_and_tallies_in_cuda() {
+    let Some(shop) = Workshop::with(&["nvcc"]) else {
+        return;
+    };
+    run(shop.compile("nvcc", &shop.fixture("classes.cpp")).args([
+        "-x",
+        "cu",
+        "-Werror",
+        "all-warnings",
+    ]));
+    if have_nvidia_gpu() {
+        check_classes(&shop);
+    }
+}
+
 /// The host's compiler stands in for a GPU's that the header does not know.
 #[test]
 fn without_a_clock_a_read_does_not_compile_and_a_recorder_that_is_off_does() {
@@ -180,7 +308,7 @@ fn without_a_clock_a_read_does_not_compile_and_a_recorder_that_is_off_does() {
     };
     let record = |mode: &str| {
         format!(
-            "devclock::Recorder<{mode}> r(0, 0, devclock_lane_at(0, 1)); r.end(r.begin(0)); r.mark(0); r.anchor()"
+            "devclock::Recorder<{mode}> r(0, 0, devclock_lane_at(0, 1)); r.end(r.begin(0)); r.mark(0); r.anchor(); r.lap(0); r.role(0); r.wait_for(1)"
         )
     };
     let open = "devclock_open(0, 0, devclock_lane_at(0, 1), DEVCLOCK_EAGER)";
@@ -232,7 +360,7 @@ fn a_recorder_that_is_off_leaves_no_instruction() {
     };
     let record = |mode: &str| {
         format!(
-            "devclock::Recorder<{mode}> r(spans, words, devclock_lane_per_warp()); r.mark(1, 2); auto s = r.scope(0);"
+            "devclock::Recorder<{mode}> r(spans, words, devclock_lane_per_warp()); r.role(2); r.lap(3); r.wait_for(x[0]); r.mark(1, 2); auto s = r.scope(0);"
         )
     };
     let bare = instructions("", &[]);

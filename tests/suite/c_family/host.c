@@ -1,6 +1,7 @@
 /* The host's functions, from the command line:
  *
  *     host init LANES CAPACITY    prints a fresh buffer
+ *     host laps LANES LAPS        the same, by devclock_layout_of_laps
  *     host dump FILE DEVICE NAME  adds a launch to FILE, with one span of that name
  */
 #include <devclock.h>
@@ -15,7 +16,10 @@ static unsigned words[1 << 22];
 int main(int argc, char **argv) {
   int dump = argc == 5;
   devclock_layout layout = devclock_layout_of(1, 2);
-  if (!dump) layout = devclock_layout_of(strtoull(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
+  if (!dump) {
+    devclock_u64 lanes = strtoull(argv[2], NULL, 10), room = strtoull(argv[3], NULL, 10);
+    layout = strcmp(argv[1], "laps") ? devclock_layout_of(lanes, room) : devclock_layout_of_laps(lanes, room);
+  }
   size_t count = devclock_word_count(layout);
   memset(words, 7, sizeof words);
   check(devclock_init(words, count, layout));

@@ -2,8 +2,9 @@
 #include "replay.h"
 
 __global__ void cases(unsigned *file) {
+  __shared__ __align__(16) unsigned stages[64][STAGE_WORDS];
   unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
-  if (index < file[0]) replay(file, index);
+  if (index < file[0]) replay(file, index, stages[threadIdx.x]);
 }
 
 __global__ void lanes(unsigned *file) {

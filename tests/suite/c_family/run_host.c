@@ -4,6 +4,7 @@
 
 int main(int argc, char **argv) {
   size_t size = load(argv[argc - 1]);
-  for (unsigned i = 0; i < file_words[0]; i++) replay(file_words, i);
+  unsigned stage[STAGE_WORDS];
+  for (unsigned i = 0; i < file_words[0]; i++) replay(file_words, i, stage);
   return save(argv[argc - 1], size);
 }

@@ -146,7 +146,7 @@ impl ClockDevice {
             entry_points: entry_points.collect(),
             ..Default::default()
         };
-        // SAFETY: the caller's promise, and both rewrites keep a valid module valid.
+        // SAFETY: the caller's promise, and the rewrites keep a valid module valid.
         let create = || unsafe { self.device.create_shader_module_passthrough(descriptor) };
         catching(&self.device, "load the module", create)
     }

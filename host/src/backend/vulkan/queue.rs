@@ -25,7 +25,7 @@ pub(super) struct Vulkan {
     info: DeviceInfo,
     gpu: ClockDevice,
     /// The module that was loaded last, as its kernels tend to be loaded together.
-    recent: Option<(Vec<u8>, rspirv::dr::Module, wgpu::ShaderModule)>,
+    recent: Option<(Vec<u8>, rspirv::dr::Module)>,
 }
 
 /// A resource, and the device that made it.
@@ -271,15 +271,13 @@ impl Device for Vulkan {
             .ok_or_else(|| no_code(Backend::Vulkan, "vulkan"))?;
         let recent = match self.recent.take().filter(|recent| recent.0 == bytes) {
             Some(recent) => recent,
-            None => {
-                let parsed = reflect::parse(bytes)?;
-                // SAFETY: nothing runs before `launch`, whose caller vouches for the kernel.
-                let shader = unsafe { self.gpu.create_parsed(parsed.clone()) }?;
-                (bytes.to_vec(), parsed, shader)
-            }
+            None => (bytes.to_vec(), reflect::parse(bytes)?),
         };
-        let (_, parsed, shader) = self.recent.insert(recent);
-        let (interface, shader) = (reflect::interface(parsed, entry)?, shader.clone());
+        let (_, parsed) = self.recent.insert(recent);
+        let (interface, mut alone) = (reflect::interface(parsed, entry)?, parsed.clone());
+        super::rewrite::keep_kernel(&mut alone, entry);
+        // SAFETY: nothing runs before `launch`, whose caller vouches for the kernel.
+        let shader = unsafe { self.gpu.create_parsed(alone) }?;
         let build = || self.pipeline(&shader, entry, interface);
         let pipeline = catching(&self.gpu.device, "compile the kernel", build);
         let pipeline = pipeline.map_err(|error| DeviceError::Module(error.to_string()))?;

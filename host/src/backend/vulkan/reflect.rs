@@ -110,7 +110,7 @@ pub(super) fn entry_names(module: &Module) -> impl Iterator<Item = &str> {
     module.entry_points.iter().filter_map(entry_name)
 }
 
-fn kernel_id(module: &Module, name: &str) -> Option<u32> {
+pub(super) fn kernel_id(module: &Module, name: &str) -> Option<u32> {
     let compute = Operand::ExecutionModel(ExecutionModel::GLCompute);
     let mut kernels = module
         .entry_points

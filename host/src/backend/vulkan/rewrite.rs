@@ -1,10 +1,12 @@
 //! Fits a module to a device as it is loaded, so that one build serves them all.
 
+use std::collections::HashSet;
+
 use devclock::wire::UNIT_SPEC_ID;
 use rspirv::dr::{Instruction, Module, Operand};
 use rspirv::spirv::{BuiltIn, Capability, Decoration, Op, Scope, StorageClass};
 
-use super::reflect::{capabilities, decorations, global, id_at};
+use super::reflect::{capabilities, decorations, global, id_at, kernel_id};
 
 fn new_id(module: &mut Module) -> u32 {
     let header = module
@@ -32,6 +34,60 @@ pub(super) fn code(module: &mut Module) -> impl Iterator<Item = &mut Instruction
         .functions
         .iter_mut()
         .flat_map(|function| function.all_inst_iter_mut())
+}
+
+/// Removes the other entry points, and the shared memory that only they use. Vulkan's validation holds
+/// all the shared memory of a module against the limit of one kernel.
+pub(super) fn keep_kernel(module: &mut Module, name: &str) {
+    let kernel = kernel_id(module, name);
+    let entries = module
+        .entry_points
+        .iter()
+        .filter_map(|entry| id_at(entry, 1));
+    let others: HashSet<u32> = entries.filter(|&id| Some(id) != kernel).collect();
+    let ids = |line: &Instruction| -> Vec<u32> {
+        line.operands
+            .iter()
+            .filter_map(Operand::id_ref_any)
+            .collect()
+    };
+    // Debug information can refer to any of them.
+    if (module.types_global_values.iter().flat_map(ids)).any(|id| others.contains(&id)) {
+        return;
+    }
+    let is_other = |id: Option<u32>| id.is_some_and(|id| others.contains(&id));
+    module
+        .entry_points
+        .retain(|entry| !is_other(id_at(entry, 1)));
+    module
+        .functions
+        .retain(|function| !is_other(function.def_id()));
+
+    let code = module
+        .functions
+        .iter()
+        .flat_map(|function| function.all_inst_iter());
+    let users = code
+        .chain(&module.entry_points)
+        .chain(&module.types_global_values);
+    let used: HashSet<u32> = users.flat_map(ids).collect();
+    let shared = Operand::from(StorageClass::Workgroup);
+    module.types_global_values.retain(|line| {
+        let is_shared = line.class.opcode == Op::Variable && line.operands.first() == Some(&shared);
+        !is_shared || line.result_id.is_some_and(|id| used.contains(&id))
+    });
+
+    let defined: HashSet<u32> = module
+        .all_inst_iter()
+        .filter_map(|line| line.result_id)
+        .collect();
+    for notes in [
+        &mut module.execution_modes,
+        &mut module.debug_names,
+        &mut module.annotations,
+    ] {
+        notes.retain(|note| id_at(note, 0).is_none_or(|id| defined.contains(&id)));
+    }
 }
 
 /// Makes every clock read one of subgroup scope.
@@ -155,6 +211,29 @@ mod tests {
 
     fn samples() -> Module {
         parse(crate::samples::module().vulkan.unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_kernel_keeps_only_its_own_shared_memory() {
+        let kept = |name: &str| {
+            let mut module = samples();
+            keep_kernel(&mut module, name);
+            let variables = module
+                .types_global_values
+                .iter()
+                .filter(|line| line.class.opcode == Op::Variable);
+            let shared =
+                variables.filter(|line| line.operands[0] == StorageClass::Workgroup.into());
+            [
+                module.entry_points.len(),
+                module.execution_modes.len(),
+                shared.count(),
+            ]
+        };
+        assert_eq!(
+            (kept("spans_staged"), kept("spans_laps")),
+            ([1, 1, 1], [1, 1, 0])
+        );
     }
 
     #[test]

@@ -48,7 +48,8 @@ pub struct Diff {
 pub enum Basis {
     /// The sum of its spans in a launch.
     TotalPerLaunch,
-    /// The mean of its spans in a launch, since records were lost and sums would fall short.
+    /// The mean of its spans in a launch, since records were lost, or the sides were not sampled
+    /// alike, and sums would fall short.
     MeanPerSpan,
 }
 
@@ -116,7 +117,9 @@ pub struct Gate {
 impl Diff {
     /// Compares two views.
     pub fn new(before: &View, after: &View) -> Self {
-        let basis = match samples::lost_records(before) || samples::lost_records(after) {
+        let lost = samples::lost_records(before) || samples::lost_records(after);
+        let unlike = !samples::sampled_alike(before, after);
+        let basis = match lost || unlike {
             true => Basis::MeanPerSpan,
             false => Basis::TotalPerLaunch,
         };
@@ -148,9 +151,14 @@ impl Diff {
                 "Lanes are not aligned, so a launch's duration is its longest lane's.".into(),
             );
         }
-        if basis == Basis::MeanPerSpan {
+        if lost {
             notes.push(
                 "Records were lost, so the spans that remain are compared by their mean.".into(),
+            );
+        }
+        if unlike {
+            notes.push(
+                "The sides recorded different blocks or warps, so spans are compared by their mean.".into(),
             );
         }
         for (when, view) in [("before", before), ("after", after)] {
@@ -204,8 +212,9 @@ impl Diff {
             );
         }
         if self.basis == Basis::MeanPerSpan {
-            gate.doubts
-                .push("records were lost, so the gate saw only a part of the spans".into());
+            gate.doubts.push(
+                "records were lost or not sampled, so the gate saw only a part of the spans".into(),
+            );
         }
         if self.uncertain_rate {
             gate.doubts

@@ -101,6 +101,17 @@ pub fn lost_records(view: &View) -> bool {
         .any(|problem| !whole(problem.kind))
 }
 
+/// Whether both views chose the blocks and warps that record in the same ways.
+pub fn sampled_alike(before: &View, after: &View) -> bool {
+    let ways = |view: &View| -> std::collections::BTreeSet<_> {
+        let samples = view.each_launch().filter_map(|(_, launch)| launch.sample);
+        samples
+            .map(|sample| (sample.one_block_in, sample.some_warps))
+            .collect()
+    };
+    ways(before) == ways(after)
+}
+
 /// What a comparison needs from one view.
 #[derive(Default)]
 pub struct Side<'a> {

@@ -118,3 +118,25 @@ fn totals_compare_with_spans() {
     let diff = compare(&totals.build(), &launches("k", "a", &[450]));
     assert_eq!(diff.spans[0].change_percent, Some(50.0));
 }
+
+#[test]
+fn a_sample_is_not_taken_for_a_faster_kernel() {
+    let lane = [("a", 0, 1000)];
+    let whole = Builder::new()
+        .launch("k")
+        .lane(0, &lane)
+        .lane(1, &lane)
+        .build();
+    let mut sample = launches("k", "a", &[1000]);
+    sample.launches[0].sample = Some(crate::capture::Sample {
+        one_block_in: 2,
+        some_warps: false,
+    });
+    let diff = compare(&whole, &sample);
+    assert_eq!(
+        (diff.basis, diff.spans[0].change_percent),
+        (Basis::MeanPerSpan, Some(0.0))
+    );
+    assert!(diff.notes[0].contains("different blocks or warps"));
+    assert_eq!(compare(&sample, &sample).basis, Basis::TotalPerLaunch);
+}

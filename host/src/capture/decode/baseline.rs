@@ -125,7 +125,9 @@ pub(super) fn cycle_rate(
         measured(longest, LEAST_STEPS),
         measured(own, LEAST_STEPS),
     ];
-    let agrees = |rate: &CycleRate| own.is_none_or(|own| own.allows(rate.slope, step_ns));
+    // Where reads are slow, as through Vulkan, an anchor's two are that much further apart.
+    let slack_ns = step_ns.saturating_add(clocks.read_ns);
+    let agrees = |rate: &CycleRate| own.is_none_or(|own| own.allows(rate.slope, slack_ns));
     let mut rates = best_first.into_iter().flatten();
     let doubted = |rate| CycleRate {
         doubtful: true,

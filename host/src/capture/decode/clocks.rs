@@ -40,6 +40,8 @@ pub(super) struct Clocks {
     pub step_ticks: u64,
     pub cycle_width: Width,
     pub cycle_counter: Counter,
+    /// What passes between two reads that follow each other, where that was measured.
+    pub read_ns: u64,
 }
 
 /// What the first and last anchors of all lanes show.
@@ -172,6 +174,7 @@ impl Clocks {
                 width
             },
             cycle_counter: cycles,
+            read_ns: calibration.recorder_cost_ps.unwrap_or(0) / 1000,
         };
         if rate.is_none() {
             let rates = launches

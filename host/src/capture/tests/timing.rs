@@ -118,6 +118,28 @@ fn a_launch_of_one_step_needs_a_rate_from_elsewhere() {
 }
 
 #[test]
+fn slow_reads_do_not_put_a_probed_rate_in_doubt() {
+    let decode = |ns: u64, cost_ps: Option<u64>| {
+        let mut buffer = Written::new(1, 1);
+        buffer.lane(
+            0,
+            0,
+            &[(CYCLE, NOW), (CYCLE + 2_560, NOW + ns)],
+            &[span(0, 50, 650)],
+        );
+        let mut calibration = probed(model(GHZ, 64, 32), model(2 * GHZ, 64, 1));
+        calibration.recorder_cost_ps = cost_ps;
+        buffer.decode(calibration)
+    };
+    // At the probed rate the lane lasts 1,280 ns.
+    let trace = decode(1_376, Some(86_000));
+    assert_eq!((durations(&trace), problems(&trace)), (vec![300], vec![]));
+    for trace in [decode(1_376, Some(4_000)), decode(1_472, Some(86_000))] {
+        assert_eq!(problems(&trace), [(ProblemKind::UncertainRate, 1)]);
+    }
+}
+
+#[test]
 fn a_ring_of_anchors_follows_the_core_clock() {
     let ms = 1_000_000;
     let cycles = |ns: u64| 2 * ns.min(100 * ms) + ns.saturating_sub(100 * ms);

@@ -1314,9 +1314,8 @@ template <class T> DEVCLOCK_INLINE_ T tie(T value) {
   return value;
 }
 
-/* The same for a local array, in place. A constant one stands for its address. */
-template <class T, decltype(sizeof 0) N> DEVCLOCK_INLINE_ const T *tie(const T (&values)[N]) { return tie(+values); }
-template <class T, decltype(sizeof 0) N> DEVCLOCK_INLINE_ T (&tie(T (&values)[N]))[N] {
+/* The same for the elements of a local array, in place. `tie` takes an array for its address. */
+template <class T, decltype(sizeof 0) N> DEVCLOCK_INLINE_ T (&tie_each(T (&values)[N]))[N] {
   struct Whole { T values[N]; } whole;
   DEVCLOCK_COPY_((void *)&whole, (const void *)values, sizeof whole);
   whole = tie(whole);

@@ -16,7 +16,7 @@ extern "C" __global__ void untied(unsigned *out) {
 extern "C" __global__ void tied(unsigned *out) { *out = churn(devclock_tie(1)); }
 extern "C" __global__ void tied_array(unsigned *out) {
   unsigned seeds[] = {1, 2};
-  *out = churn(devclock::tie(seeds)[1]);
+  *out = churn(devclock::tie_each(seeds)[1]);
 }
 
 template <devclock_mode MODE, class... Memory>

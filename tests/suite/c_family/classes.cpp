@@ -62,9 +62,10 @@ KERNEL_FN int wrong_line(unsigned seed) {
   SAME(devclock::tie(rare) == 0x7FB5A5A5u);
   SAME(devclock::tie(quad).x == 1.5f && devclock::tie(quad).w == 4);
   SAME(devclock::tie(padded).small == 1 && devclock::tie(padded).large == 0.1);
-  SAME(&devclock::tie(bytes) == &bytes && bytes[0] == 1 && bytes[3] == 4 && bytes[4] == 255);
-  SAME(devclock::tie(quads)[1].w == 8 && quads[0].y == -2);
-  SAME(devclock::tie(grid)[1][1] == -1 && grid[0][1] == 2);
+  SAME(&devclock::tie_each(bytes) == &bytes && bytes[0] == 1 && bytes[3] == 4 && bytes[4] == 255);
+  SAME(devclock::tie_each(quads)[1].w == 8 && quads[0].y == -2);
+  SAME(devclock::tie_each(grid)[1][1] == -1 && grid[0][1] == 2);
+  SAME(devclock::tie(bytes) + 1 == &bytes[1] && sizeof devclock::tie(bytes) == sizeof(void *));
   SAME(devclock::tie(constants) == &constants[0] && constants[0] == 1);
   return 0;
 }

@@ -151,7 +151,7 @@ impl Finding {
                 Kind::Dropped,
                 "buffer",
                 "had no place for some writers, whose spans were dropped",
-                "give the layout as many lanes as the kernel uses, and a stage as many as a block has",
+                "give the layout as many lanes as the kernel uses, and a stage as many as a block has, made from threads",
             ),
             Self::Unfinished => (
                 Kind::UnfinishedLane,

@@ -54,7 +54,7 @@ impl<M: Settings> Recorder<'_, M> {
         let (cycles, now) = take_anchor();
         self.anchored_at = cycles;
         self.part
-            .claim(self.lane.index(), self.lane.rank(), self.lane.is_writer());
+            .claim(self.lane.index(), self.lane.stage(), self.lane.is_writer());
         self.stream = Stream::new(&self.part);
         let clocks = if target::DEVICE_WIDE {
             0

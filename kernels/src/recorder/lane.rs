@@ -122,8 +122,19 @@ impl Lane {
 
     /// The lane's number within its block.
     #[inline(always)]
-    pub(super) const fn rank(&self) -> u32 {
+    const fn rank(&self) -> u32 {
         self.chosen_below(self.group_of(self.thread.local_index()))
+    }
+
+    /// Which of its block's stages the lane takes. On a GPU, lanes that do not know their place would
+    /// all share the first, so they get none.
+    #[inline(always)]
+    pub(super) const fn stage(&self) -> u32 {
+        if self.placed || !cfg!(any(target_arch = "nvptx64", target_arch = "spirv")) {
+            self.rank()
+        } else {
+            u32::MAX
+        }
     }
 
     /// The block's number among those that record.

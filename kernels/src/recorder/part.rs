@@ -43,6 +43,21 @@ const fn empty() -> Slot {
     (Pair::zero(), Pair::zero())
 }
 
+/// Has a flag computed here. On PTX, LLVM would compare again at its last use, and keep a register until
+/// then where a predicate is enough.
+#[inline(always)]
+fn settled(flag: bool) -> bool {
+    #[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
+    {
+        let mut word = u32::from(flag);
+        // SAFETY: a comment.
+        unsafe { core::arch::asm!("/* {} */", inout(reg32) word, options(pure, nomem, nostack)) };
+        word != 0
+    }
+    #[cfg(not(all(target_arch = "nvptx64", not(devclock_level_zero))))]
+    flag
+}
+
 impl<'a, M: Settings> Part<'a, M> {
     pub const STAGED: bool = M::STAGE_WORDS > 0;
     const STAGE_CAPACITY: u32 = M::STAGE_WORDS.saturating_sub(LANE_WORDS) / SLOT_WORDS;
@@ -102,7 +117,7 @@ impl<'a, M: Settings> Part<'a, M> {
     pub fn claim(&mut self, lane: u32, rank: u32, writer: bool) {
         if Self::STAGED {
             self.mode.choose_stage(rank);
-            self.room.live = writer & (rank < M::STAGE_LANES);
+            self.room.live = settled(writer & (rank < M::STAGE_LANES));
             self.room.capacity = Self::STAGE_CAPACITY;
             if writer & !self.room.live {
                 self.find(lane, true, true);

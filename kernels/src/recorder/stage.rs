@@ -18,6 +18,7 @@ pub const fn stage_words(laps: u32) -> usize {
 ///
 /// In a short kernel that holds no register between laps, and writes each lane in one piece. The lane
 /// in the buffer must be at least as large, as `Layout::laps` makes it for the same number of laps.
+/// On a GPU, make the [`Lane`](super::Lane) from a thread. One from `Lane::new` gets no stage.
 ///
 /// ```
 /// use devclock::{Lane, Recorder, SpanBuffer, Staged, stage_words};

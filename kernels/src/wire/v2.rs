@@ -73,5 +73,6 @@ pub const fn header_start(capacity: u32) -> u32 {
 /// The least capacity that holds `laps` laps, in a lane made of whole 32-byte sectors.
 #[inline(always)]
 pub const fn capacity_for_laps(laps: u32) -> u32 {
-    laps / 4 * 2
+    // So many laps are counted in the note, which takes a cell.
+    (laps / 4 + (laps >= COUNT_IN_NOTE && laps % 4 == 3) as u32) * 2
 }

@@ -7,6 +7,9 @@ use super::*;
 
 const CAPTURE_V1: &[u8] = include_bytes!("capture-v1.dcap");
 const DUMP_V1: &[u8] = include_bytes!("dump-v1.bin");
+const CAPTURE_V2: &[u8] = include_bytes!("capture-v2.dcap");
+/// A raw dump that holds a span buffer of version 2.
+const DUMP_V2: &[u8] = include_bytes!("dump-v2.bin");
 
 fn bytes(capture: &Capture) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -60,6 +63,25 @@ fn the_fixture_of_each_version_still_opens() {
         (&*trace.launches[0].name, trace.devices[0].compute_units),
         ("kernel", Some(132))
     );
+}
+
+#[test]
+fn the_fixtures_of_version_2_hold_the_known_buffer() {
+    let known = cells::known().decode(gpu());
+    for trace in [decode(CAPTURE_V2), decode(DUMP_V2)] {
+        assert_eq!((&trace.spans, &trace.lanes), (&known.spans, &known.lanes));
+        assert_eq!(
+            (&trace.totals, &trace.problems),
+            (&known.totals, &known.problems)
+        );
+        assert_eq!(trace.launches[0].sample, known.launches[0].sample);
+    }
+}
+
+#[test]
+fn a_file_of_version_1_is_saved_as_version_2_without_a_change() {
+    let saved = bytes(&Capture::from_bytes(CAPTURE_V1).unwrap());
+    assert_eq!((saved[8], decode(&saved)), (2, decode(CAPTURE_V1)));
 }
 
 #[test]
@@ -149,11 +171,11 @@ fn empty_foreign_and_newer_files_are_named() {
     assert!(error(&CAPTURE_V1[..40]).contains("cut or damaged"));
     let newer = [
         b"DCLKCAPT",
-        &2_u32.to_le_bytes()[..],
-        &(!2_u32).to_le_bytes(),
+        &3_u32.to_le_bytes()[..],
+        &(!3_u32).to_le_bytes(),
     ]
     .concat();
-    assert!(error(&newer).contains("version 2 and this devclock reads up to 1"));
+    assert!(error(&newer).contains("version 3 and this devclock reads up to 2"));
     assert!(error(&[b"DCLKDUMP", &9_u32.to_le_bytes()[..]].concat()).contains("version 9"));
     assert!(
         Capture::open("no/such.dcap")
@@ -194,7 +216,7 @@ fn sizes_in_a_dump_are_checked_before_they_are_believed() {
         .concat()
     };
     assert!(error(&with(24, u32::MAX)).contains("lanes"));
-    assert!(error(&with(236, 2)).contains("span buffer has version 2"));
+    assert!(error(&with(236, 3)).contains("span buffer has version 3"));
     assert!(error(&with(36, 100_000)).contains("names"));
     assert!(error(&with(40, u32::MAX - 3)).contains("cut within its names"));
     assert_eq!(decode(&with(24, 1 << 24)).problems[0].count, (1 << 24) - 3);
@@ -213,11 +235,11 @@ fn limits_on_names_are_refused_and_lose_nothing() {
 include!("reseal.rs");
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), cases: 4_000, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), cases: 6_000, ..Config::default() })]
 
     #[test]
     fn mutated_files_keep_every_promise(
-        file in prop::sample::select(vec![CAPTURE_V1, DUMP_V1]),
+        file in prop::sample::select(vec![CAPTURE_V1, DUMP_V1, CAPTURE_V2, DUMP_V2]),
         edits in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![any::<u8>(), b'0'..=b'9', Just(0), Just(255)], 1_usize..9), 1..5),
         cut in prop::option::weighted(0.1, any::<prop::sample::Index>()),
     ) {

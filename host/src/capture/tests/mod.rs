@@ -1,7 +1,9 @@
 //! The decoder against buffers whose every reading is known.
 
 mod buffers;
+mod cells;
 mod files;
+mod scripts;
 mod sessions;
 mod timing;
 mod wraps;

@@ -14,6 +14,8 @@ type Cell = [u32; 2];
 const DAMAGED: Slot = [0, 0, 1, 0];
 /// Two readings that are this near in their low 48 bits are taken to share the others.
 const NEAR_TICKS: u64 = 1 << 30;
+/// A lane that never closed is taken to have lasted no more ticks than this.
+const UNCLOSED_TICKS: u64 = 1 << 40;
 
 /// A lane in the form that a capture keeps. Its vectors are reused from lane to lane.
 #[derive(Default)]
@@ -101,6 +103,12 @@ impl Header {
         }
     }
 
+    /// Whether the device clock can have read `ticks` while the lane was open.
+    fn lasted_through(&self, ticks: u64) -> bool {
+        let length = |[_, end]: [Cell; 2]| reading(end, self.ticks).wrapping_sub(self.ticks);
+        ticks.wrapping_sub(self.ticks) <= self.closing.map_or(UNCLOSED_TICKS, length)
+    }
+
     /// The same in the words of version 1, whose closing seal is wrong if this header is.
     fn to_words(&self, index: u32, anchors: u32) -> [u32; LANE_WORDS] {
         let mut words = [0; LANE_WORDS];
@@ -181,7 +189,12 @@ impl Lane {
     /// the records that the lane had room for.
     fn read_stream(&mut self, cells: &[Cell], room: usize, header: &Header) -> (usize, u32) {
         let (first, [count, _]) = (header.cycles, header.counts.unwrap_or_default());
-        let (used, read, lap) = self.read_cells(cells, first, header.closing.map(|_| count));
+        let stage_full = (header.closing).is_some_and(|[end, _]| tag(end) & v2::FULL != 0);
+        // Of a stage that is larger than its lane, only the header and the cell before it arrive.
+        if stage_full && cells[..room - 1].iter().all(|cell| *cell == [0; 2]) {
+            return (room, 0);
+        }
+        let (used, read, lap) = self.read_cells(cells, header);
         // After a full lane's last lap the kernel went on to others, so that lap's end is not known.
         let full = room - used < v2::SPARE_CELLS as usize + 2;
         let capacity = match (header.closing, lap) {
@@ -189,9 +202,7 @@ impl Lane {
                 self.push_lap(lap, end, first);
                 count
             }
-            (Some([end, _]), _) if full || tag(end) & v2::FULL != 0 => {
-                read - u32::from(lap.is_some())
-            }
+            (Some(_), _) if full || stage_full => read - u32::from(lap.is_some()),
             (Some(_), _) => count,
             (None, lap) => {
                 if let Some(lap) = lap.filter(|_| !full) {
@@ -205,18 +216,20 @@ impl Lane {
 
     /// Reads records of one or two cells, up to the lane's `count` if it closed. Returns the cells and
     /// the records that it read, and the lap that was open after the last.
-    fn read_cells(
-        &mut self,
-        cells: &[Cell],
-        first: u64,
-        count: Option<u32>,
-    ) -> (usize, u32, Option<Lap>) {
+    fn read_cells(&mut self, cells: &[Cell], header: &Header) -> (usize, u32, Option<Lap>) {
+        let first = header.cycles;
+        let count = header.closing.map(|_| header.counts.unwrap_or_default()[0]);
         let (mut at, mut used, mut read, mut lap, mut aligned) = (0, 0, 0, None, true);
         while let Some(&cell) = cells
             .get(at)
             .filter(|&&cell| Some(read) != count && !is_anchor(cell))
         {
             let next = cells.get(at + 1).copied();
+            // The last record may have taken only the first half of an anchor's slot.
+            let is_last = next.is_none_or(|next| next == [0; 2] || is_anchor(next));
+            if at % 2 == 1 && is_last && header.lasted_through(wide(cell[0], cell[1])) {
+                break;
+            }
             at += 1;
             if cell == [0; 2] {
                 // The lap that was here is lost, and with it the end of the one before.

@@ -10,7 +10,7 @@ use core::arch::asm;
 
 use devclock::{
     Eager, KeepFirst, KeepLast, Lane, Mode, Name, Off, Recorder, SpanBuffer, Thread, Totals,
-    get_cycle_counter, get_device_clock, TotalsOf,
+    TotalsOf, get_cycle_counter, get_device_clock,
 };
 
 const WORK: Name = Name::new::<0>();

@@ -28,7 +28,12 @@ macro_rules! float {
 
 /// Combines one value from each thread of the block, through eight shared floats at `partial`.
 #[inline(always)]
-fn across_block(mut value: f32, local: u32, partial: u32, combine: impl Fn(f32, f32) -> f32) -> f32 {
+fn across_block(
+    mut value: f32,
+    local: u32,
+    partial: u32,
+    combine: impl Fn(f32, f32) -> f32,
+) -> f32 {
     for distance in [16, 8, 4, 2, 1] {
         let other: f32;
         // SAFETY: the whole warp is here.
@@ -53,20 +58,29 @@ fn across_block(mut value: f32, local: u32, partial: u32, combine: impl Fn(f32, 
             options(nostack),
         );
     }
-    parts[1..].iter().fold(parts[0], |all, &part| combine(all, part))
+    parts[1..]
+        .iter()
+        .fold(parts[0], |all, &part| combine(all, part))
 }
 
 /// # Safety
 ///
 /// Both buffers have a row of 4,096 floats for each block.
 #[inline(always)]
-unsafe fn softmax<M: Mode>(recorder: &mut Recorder<M>, thread: &Thread, input: *const Quad, out: *mut Quad) {
+unsafe fn softmax<M: Mode>(
+    recorder: &mut Recorder<M>,
+    thread: &Thread,
+    input: *const Quad,
+    out: *mut Quad,
+) {
     let partial: u32;
     // SAFETY: declares shared memory, and takes its address.
     unsafe {
         asm!("{{ .shared .align 16 .b8 partial[64]; mov.u32 {}, partial; }}", out(reg32) partial, options(nomem, nostack));
     }
-    let (local, max) = (thread.local[0], |a: f32, b: f32| float!("max.f32 {}, {}, {};", a, b));
+    let (local, max) = (thread.local[0], |a: f32, b: f32| {
+        float!("max.f32 {}, {}, {};", a, b)
+    });
     let at = |i: usize| (thread.block[0] * 4 * THREADS + local) as usize + i * THREADS as usize;
 
     recorder.lap(LOAD);
@@ -75,13 +89,22 @@ unsafe fn softmax<M: Mode>(recorder: &mut Recorder<M>, thread: &Thread, input: *
     let mut quads = recorder.wait_for(quads);
 
     recorder.lap(REDUCE);
-    let most = quads.as_flattened().iter().fold(f32::NEG_INFINITY, |most, &x| max(most, x));
+    let most = quads
+        .as_flattened()
+        .iter()
+        .fold(f32::NEG_INFINITY, |most, &x| max(most, x));
     let (most, mut sum) = (across_block(most, local, partial, max), 0.0);
     for x in quads.as_flattened_mut() {
-        *x = float!("ex2.approx.f32 {}, {};", (*x - most) * core::f32::consts::LOG2_E);
+        *x = float!(
+            "ex2.approx.f32 {}, {};",
+            (*x - most) * core::f32::consts::LOG2_E
+        );
         sum += *x;
     }
-    let scale = float!("rcp.approx.f32 {}, {};", across_block(sum, local, partial + 32, |a, b| a + b));
+    let scale = float!(
+        "rcp.approx.f32 {}, {};",
+        across_block(sum, local, partial + 32, |a, b| a + b)
+    );
 
     recorder.lap(STORE);
     for (i, quad) in quads.into_iter().enumerate() {
@@ -94,11 +117,19 @@ unsafe fn softmax<M: Mode>(recorder: &mut Recorder<M>, thread: &Thread, input: *
 ///
 /// Both buffers have an element for each thread.
 #[inline(always)]
-unsafe fn stream<M: Mode>(recorder: &mut Recorder<M>, thread: &Thread, input: *const Quad, out: *mut Quad) {
+unsafe fn stream<M: Mode>(
+    recorder: &mut Recorder<M>,
+    thread: &Thread,
+    input: *const Quad,
+    out: *mut Quad,
+) {
     recorder.lap(LOAD);
     let at = (thread.block[0] * THREADS + thread.local[0]) as usize;
     // SAFETY: the caller's promise.
-    unsafe { out.add(at).write(Quad(input.add(at).read().0.map(|x| 2.0 * x))) };
+    unsafe {
+        out.add(at)
+            .write(Quad(input.add(at).read().0.map(|x| 2.0 * x)))
+    };
 }
 
 #[inline(always)]

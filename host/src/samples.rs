@@ -5,6 +5,8 @@ use crate::backend::Module;
 /// The kernels of `devclock-samples`, which probes, demos and benchmarks launch.
 ///
 /// Their names and arguments may change between releases.
+// Each caller that inlined it would get its own copy of the modules.
+#[inline(never)]
 pub fn module() -> Module<'static> {
     Module::new()
         .cpu(devclock_samples::CPU_KERNELS)

@@ -1,12 +1,12 @@
 //! Laps, stages, samples and roles on every device, seen through the decoder.
 
-use devclock_host::backend::{Device, Grid};
-use devclock_host::capture::{Layout, Trace};
+use devclock_host::backend::{Arg, Backend, Device, Grid, Module};
+use devclock_host::capture::{Calibration, Capture, Layout, Trace};
 use devclock_samples::clocks::churn;
 
 use crate::conformance_spans::record;
 use crate::laps::{self, LANES};
-use crate::support::on_every_device;
+use crate::support::{BENCH_PTX, on_every_device};
 
 /// Records `entry`, whose first value is its rounds, and checks the result of every thread.
 fn run(device: &mut dyn Device, entry: &str, blocks: u32, layout: Layout, values: &[u32]) -> Trace {
@@ -52,5 +52,28 @@ fn a_sample_has_only_the_chosen_lanes_and_says_so() {
         laps::check_sampling(|blocks, layout, values| {
             run(device, "spans_laps", blocks, layout, &values)
         });
+    });
+}
+
+#[test]
+fn a_span_buffer_may_be_in_local_memory_on_cuda() {
+    on_every_device(|device| {
+        if device.info().id.backend != Backend::Cuda {
+            return;
+        }
+        let module = Module::new().ptx(BENCH_PTX);
+        let (kernel, layout) = (
+            device.load(&module, "on_the_stack").unwrap(),
+            Layout::laps(1, 3).unwrap(),
+        );
+        let words = device.upload(&layout.words()).unwrap();
+        // SAFETY: the kernel takes a span buffer of this layout.
+        unsafe { device.launch(&kernel, Grid::linear(1, 1), &[Arg::buffer(&words)]) }.unwrap();
+        let mut capture = Capture::new(Calibration::measure(device).unwrap());
+        let words = device.download::<u32>(&words).unwrap();
+        capture.add("kernel", &["a", "b"], layout, &words).unwrap();
+        let trace = capture.decode();
+        assert_eq!(trace.problems, []);
+        assert!(trace.spans.iter().map(|span| span.name).eq([0, 1, 0]));
     });
 }

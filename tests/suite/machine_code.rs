@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::{required, skipped};
+use crate::support::{BENCH_PTX, required, skipped};
 
 const HEADER: (&str, &str) = (
     "devclock.h",
@@ -42,8 +42,7 @@ impl Cubin {
 
     /// The benchmarks' module, which has the Rust recorder.
     fn of_benchmarks() -> Option<Self> {
-        let ptx = include_str!("../bench/artifacts/bench_kernels.ptx");
-        Self::build("ptxas", &[("k.ptx", ptx)], &[])
+        Self::build("ptxas", &[("k.ptx", BENCH_PTX)], &[])
     }
 
     fn of_cuda(source: &str, more: &[&str]) -> Option<Self> {

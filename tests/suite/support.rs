@@ -7,6 +7,9 @@ use std::sync::{Mutex, Once};
 
 use devclock_host::backend::{self, Device};
 
+/// The benchmarks' kernels, which use the Rust recorder.
+pub static BENCH_PTX: &str = include_str!("../bench/artifacts/bench_kernels.ptx");
+
 /// The CLI that was built beside this test binary, or bundled with it.
 pub fn devclock() -> Command {
     let me = std::env::current_exe().unwrap();

@@ -8,7 +8,7 @@ use devclock_host::backend::{self, Backend, Device, DeviceId};
 use tempfile::TempDir;
 
 /// The kernels of `../kernels`.
-pub const RUST_PTX: &str = include_str!("../artifacts/bench_kernels.ptx");
+pub static RUST_PTX: &str = include_str!("../artifacts/bench_kernels.ptx");
 
 /// The first CUDA device, or a line that says why there is none.
 pub fn open() -> Option<Box<dyn Device>> {

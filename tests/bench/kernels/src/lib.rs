@@ -174,3 +174,23 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
     }
     a_benchmark_kernel_can_panic()
 }
+
+/// Records three laps in local memory, for a test of `SpanBuffer::new`.
+///
+/// # Safety
+///
+/// One thread runs this, and `words` is a span buffer of one lane of three laps.
+#[unsafe(no_mangle)]
+pub unsafe extern "ptx-kernel" fn on_the_stack(words: *mut [u32; 36]) {
+    #[repr(align(16))]
+    struct Aligned([u32; 36]);
+    // SAFETY: the caller's promise.
+    let mut local = Aligned(unsafe { words.read() });
+    let mut recorder = Recorder::new(SpanBuffer::new(&mut local.0), Lane::new(0, true));
+    [WORK, OUTER, WORK]
+        .into_iter()
+        .for_each(|name| recorder.lap(name));
+    drop(recorder);
+    // SAFETY: the caller's promise.
+    unsafe { words.write(local.0) };
+}

@@ -35,6 +35,10 @@ impl Place {
         #[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
         {
             let mut address = self.0;
+            #[expect(
+                clippy::pointers_in_nomem_asm_block,
+                reason = "it only adds to the address"
+            )]
             // SAFETY: arithmetic on registers.
             unsafe {
                 core::arch::asm!(

@@ -28,4 +28,5 @@ mod format;
 pub mod probe;
 pub mod report;
 pub mod samples;
+mod session;
 pub mod time;

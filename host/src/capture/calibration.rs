@@ -6,7 +6,7 @@ use crate::time::{ClockModel, Correlation, Rate, Width};
 
 /// One clock. What is missing is inferred from the anchors, as far as they show it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Counter {
+pub(crate) struct Counter {
     pub rate: Option<Rate>,
     pub bits: Option<Width>,
     pub step_ticks: Option<u64>,
@@ -41,16 +41,16 @@ impl From<&ClockModel> for Counter {
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
-    pub(super) id: String,
-    pub(super) name: String,
-    pub(super) compute_units: Option<u32>,
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) compute_units: Option<u32>,
     /// `None` where compute units share no clock.
-    pub(super) device_clock: Option<Counter>,
-    pub(super) cycle_counter: Counter,
-    pub(super) correlation: Option<Correlation>,
-    pub(super) recorder_cost_ps: Option<u64>,
+    pub(crate) device_clock: Option<Counter>,
+    pub(crate) cycle_counter: Counter,
+    pub(crate) correlation: Option<Correlation>,
+    pub(crate) recorder_cost_ps: Option<u64>,
     #[serde(default)]
-    pub(super) warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Calibration {

@@ -17,7 +17,7 @@ use crate::format::{Shape, check_range};
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
-    pub(super) shape: Shape,
+    pub(crate) shape: Shape,
 }
 
 impl Layout {
@@ -93,7 +93,7 @@ impl Layout {
     }
 
     /// As [`words`](Self::words), with an error where the host has no room.
-    pub(super) fn try_words(&self) -> Result<Vec<u32>, CaptureError> {
+    pub(crate) fn try_words(&self) -> Result<Vec<u32>, CaptureError> {
         let mut words = bytemuck::try_zeroed_vec(self.word_count()).map_err(|()| {
             CaptureError::Invalid(format!(
                 "the host has no room for a span buffer of {} MiB; use fewer lanes or a smaller capacity",
@@ -116,7 +116,7 @@ impl Layout {
         Ok(())
     }
 
-    pub(super) fn check_length(&self, words: &[u32]) -> Result<(), CaptureError> {
+    pub(crate) fn check_length(&self, words: &[u32]) -> Result<(), CaptureError> {
         if words.len() == self.word_count() {
             return Ok(());
         }

@@ -27,21 +27,19 @@ mod dump;
 mod error;
 mod file;
 mod layout;
-mod measure;
 mod pages;
-mod problem;
-mod session;
-mod store;
+pub(crate) mod problem;
+pub(crate) mod store;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod trace;
 
+pub use crate::session::{LaunchBuffer, Session};
 pub use calibration::Calibration;
 pub use error::CaptureError;
 pub use layout::Layout;
 pub use problem::{Problem, ProblemKind};
-pub use session::{LaunchBuffer, Session};
 pub use store::Capture;
 pub use trace::{
     HostSpan, Sample, Span, SpanKind, Total, Trace, TraceDevice, TraceLane, TraceLaunch,

@@ -53,7 +53,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(kind: ProblemKind, count: u64, message: String) -> Self {
+    pub(crate) fn new(kind: ProblemKind, count: u64, message: String) -> Self {
         Self {
             kind,
             count,
@@ -292,7 +292,7 @@ impl Findings {
 }
 
 /// Such as "1 lane" and "2 launches".
-pub(super) fn counted(count: u64, noun: &str) -> String {
+pub(crate) fn counted(count: u64, noun: &str) -> String {
     let ending = match count {
         1 => "",
         _ if noun.ends_with("ch") => "es",

@@ -12,7 +12,7 @@ use crate::format::{Shape, check_range};
 use crate::time::{Estimate, HostTimeline, raw_monotonic_ns};
 
 /// The most bytes in a name.
-pub(super) const LONGEST_NAME: u64 = 1024;
+pub(crate) const LONGEST_NAME: u64 = 1024;
 /// A trace's names have 16-bit indices, and it may add one for each id that has no name.
 const MOST_NAMES: u64 = (1 << 16) - wire::MAX_NAMES as u64;
 /// Captures whose host clocks started further apart than this are not of one machine and boot.
@@ -20,7 +20,7 @@ const SAME_BOOT_NS: u64 = 60_000_000_000;
 
 /// Everything but the lanes and the host's spans.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Contents {
+pub(crate) struct Contents {
     pub devices: Vec<Calibration>,
     pub names: Vec<Vec<String>>,
     pub labels: Vec<String>,
@@ -37,13 +37,13 @@ pub(super) struct Contents {
 /// ```
 #[derive(Clone)]
 pub struct Capture {
-    pub(super) contents: Contents,
-    pub(super) host_spans: Vec<(String, u64, u64)>,
-    pub(super) words: Vec<u32>,
+    pub(crate) contents: Contents,
+    pub(crate) host_spans: Vec<(String, u64, u64)>,
+    pub(crate) words: Vec<u32>,
     /// Parts of `words` that [`block::check`] passes. Those of one launch follow each other.
-    pub(super) blocks: Vec<Range<usize>>,
+    pub(crate) blocks: Vec<Range<usize>>,
     /// Record slots in all blocks.
-    pub(super) slots: u64,
+    pub(crate) slots: u64,
     next_launch: u32,
     different_names: HashSet<String>,
     /// By hash, where a list of names or a label was last put.
@@ -60,7 +60,7 @@ impl std::fmt::Debug for Capture {
 }
 
 /// A launch that is about to be added.
-pub(super) struct NewLaunch<'a> {
+pub(crate) struct NewLaunch<'a> {
     pub device: u32,
     pub label: &'a str,
     pub names: Vec<String>,
@@ -80,7 +80,7 @@ impl Capture {
         capture
     }
 
-    pub(super) fn empty() -> Self {
+    pub(crate) fn empty() -> Self {
         Self {
             contents: Contents::default(),
             host_spans: Vec::new(),
@@ -94,7 +94,7 @@ impl Capture {
     }
 
     /// An empty capture with the tables of a file.
-    pub(super) fn with_contents(contents: Contents) -> Result<Self, CaptureError> {
+    pub(crate) fn with_contents(contents: Contents) -> Result<Self, CaptureError> {
         let mut capture = Self::empty();
         (contents.names.iter()).try_for_each(|names| capture.admit_names(names))?;
         (contents.labels.iter()).try_for_each(|label| check_name(label))?;
@@ -165,7 +165,7 @@ impl Capture {
     }
 
     /// Adds a launch from as much of its buffer as there is.
-    pub(super) fn push(&mut self, launch: NewLaunch, buffer: &[u32]) -> Result<(), CaptureError> {
+    pub(crate) fn push(&mut self, launch: NewLaunch, buffer: &[u32]) -> Result<(), CaptureError> {
         block::check_version(&launch.shape, buffer)?;
         check_name(launch.label)?;
         self.admit_names(&launch.names)?;
@@ -198,7 +198,7 @@ impl Capture {
     }
 
     /// Adopts a block that is already in `words`. False if it is malformed.
-    pub(super) fn adopt(&mut self, at: Range<usize>) -> bool {
+    pub(crate) fn adopt(&mut self, at: Range<usize>) -> bool {
         let block = &self.words[at.clone()];
         let Contents {
             devices,
@@ -279,7 +279,7 @@ impl Capture {
     }
 
     /// Each launch, with its part of `blocks`.
-    pub(super) fn launches(&self) -> impl Iterator<Item = (LaunchHeader, &[Range<usize>])> {
+    pub(crate) fn launches(&self) -> impl Iterator<Item = (LaunchHeader, &[Range<usize>])> {
         let header = |at: &Range<usize>| LaunchHeader::read(&self.words[at.clone()]);
         let launches = self.blocks.chunk_by(move |a, b| header(a) == header(b));
         launches.filter_map(move |blocks| Some((header(&blocks[0])?, blocks)))
@@ -296,7 +296,7 @@ impl Capture {
         Ok(())
     }
 
-    pub(super) fn admit_names(&mut self, names: &[String]) -> Result<(), CaptureError> {
+    pub(crate) fn admit_names(&mut self, names: &[String]) -> Result<(), CaptureError> {
         check_range(
             "a kernel's names",
             names.len() as u64,
@@ -324,7 +324,7 @@ fn intern<T: Hash + Eq>(seen: &mut HashMap<u64, u32>, list: &mut Vec<T>, value: 
     *index
 }
 
-pub(super) fn check_name(name: &str) -> Result<(), CaptureError> {
+pub(crate) fn check_name(name: &str) -> Result<(), CaptureError> {
     let length = name.len() as u64;
     Ok(check_range(
         "a name's length in bytes",

@@ -2,8 +2,8 @@
 
 use devclock_samples::spans::names;
 
-use super::{Calibration, Capture, CaptureError, Layout};
 use crate::backend::{Arg, Device, Grid};
+use crate::capture::{Calibration, Capture, CaptureError, Layout};
 use crate::probe::{self, Link};
 
 /// Empty spans that are timed for the recorder's cost.

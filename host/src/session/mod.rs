@@ -1,13 +1,15 @@
 //! Records launches on one of devclock's own devices.
 
+mod measure;
+
 use std::cell::Cell;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::problem::counted;
-use super::store::{LONGEST_NAME, NewLaunch, check_name};
-use super::{Calibration, Capture, CaptureError, Layout, Problem, ProblemKind};
 use crate::backend::{Arg, Buffer, Device, DeviceError, Grid, Kernel, MappedBuffer};
+use crate::capture::problem::counted;
+use crate::capture::store::{LONGEST_NAME, NewLaunch, check_name};
+use crate::capture::{Calibration, Capture, CaptureError, Layout, Problem, ProblemKind};
 use crate::probe::Link;
 use crate::time::{Width, raw_monotonic_ns};
 
@@ -88,7 +90,7 @@ impl<'a> Session<'a> {
     ///
     /// The device fails, or has no working clock.
     pub fn new(device: &'a mut dyn Device) -> Result<Self, CaptureError> {
-        let (calibration, link) = super::measure::calibrate(device)?;
+        let (calibration, link) = measure::calibrate(device)?;
         Ok(Self {
             device,
             capture: Capture::new(calibration),

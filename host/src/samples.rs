@@ -10,7 +10,7 @@ use crate::backend::Module;
 pub fn module() -> Module<'static> {
     Module::new()
         .cpu(devclock_samples::CPU_KERNELS)
-        .ptx(include_str!("../artifacts/devclock_samples.ptx"))
+        .built_in_ptx(include_str!("../artifacts/devclock_samples.ptx"))
         .vulkan(include_bytes!("../artifacts/devclock_samples.vulkan.spv"))
         .level_zero(
             include_bytes!("../artifacts/devclock_samples.level-zero.spv"),

@@ -1,10 +1,6 @@
 //! The `--device` option.
 
-use std::path::Path;
-
 use devclock_host::backend::{self, Device, DeviceId, DeviceInfo};
-
-use crate::ui;
 
 #[derive(clap::Args)]
 pub struct DeviceOption {
@@ -15,32 +11,11 @@ pub struct DeviceOption {
 
 impl DeviceOption {
     pub fn open(&self) -> anyhow::Result<Box<dyn Device>> {
-        if let Some(id) = self.device {
-            return Ok(backend::open(id)?);
-        }
-        let device = backend::open_default()?;
-        if !cfg!(feature = "cuda") && has_nvidia_driver() {
-            ui::warn(format_args!(
-                "NVIDIA's driver is installed and this build lacks CUDA, so {} is used; \
-                 rebuild with `--features cuda`",
-                device.info().id
-            ));
-        }
-        Ok(device)
+        Ok(match self.device {
+            Some(id) => backend::open(id)?,
+            None => backend::open_default()?,
+        })
     }
-}
-
-fn has_nvidia_driver() -> bool {
-    let signs: &[&str] = if cfg!(windows) {
-        &[r"C:\Windows\System32\nvcuda.dll"]
-    } else {
-        &[
-            "/dev/nvidiactl",
-            "/proc/driver/nvidia/version",
-            "/usr/lib/wsl/lib/libcuda.so.1",
-        ]
-    };
-    signs.iter().any(|path| Path::new(path).exists())
 }
 
 /// A device's name, labelled if it is software.

@@ -118,7 +118,9 @@ impl Job {
             let (x, y) = (u64::from(size[0]), u64::from(size[1]));
             [number % x, number / x % y, number / x / y].map(|n| n as u32)
         };
-        let Grid { blocks, threads } = self.grid;
+        let Grid {
+            blocks, threads, ..
+        } = self.grid;
         let pointers: Vec<*const u8> = self.parameters.iter().map(|bytes| bytes.as_ptr()).collect();
         let block = xyz(number, blocks);
         for local in 0..threads.iter().product::<u32>() {
@@ -167,9 +169,9 @@ impl Device for Cpu {
         grid: Grid,
         args: &[Arg<'_>],
     ) -> Result<(), DeviceError> {
-        grid.check(LARGEST_GRID, 1024)?;
+        grid.check(Backend::Cpu, LARGEST_GRID, 1024)?;
         let mut buffers = Vec::new();
-        let parameters = parameters(args, |buffer| {
+        let parameters = parameters(Backend::Cpu, args, |buffer| {
             let memory = buffer.handle::<Memory>()?;
             let address = memory.start().expose_provenance();
             buffers.push(memory);

@@ -10,7 +10,8 @@ use bytemuck::{NoUninit, Pod};
 use super::{Arg, DeviceError, DeviceId, Grid, Module};
 use crate::time::Rate;
 
-/// An open device. Launches run in the order of their submission.
+/// An open device. Launches on one stream run in the order of their submission, and all that name
+/// no [`Stream`](super::Stream) share one.
 pub trait Device: Send {
     /// What the device is.
     fn info(&self) -> &DeviceInfo;
@@ -39,6 +40,8 @@ pub trait Device: Send {
     /// # Safety
     ///
     /// The kernel takes exactly these arguments, stays inside its buffers, and has no data race.
+    /// A stream that the grid names is alive during this call. Memory that is not a [`Buffer`] is
+    /// alive until the kernel has finished, and so is the device while a graph replays the launch.
     ///
     /// # Errors
     ///
@@ -50,7 +53,8 @@ pub trait Device: Send {
         args: &[Arg<'_>],
     ) -> Result<(), DeviceError>;
 
-    /// Waits until every launch has finished.
+    /// Waits until every launch has finished, on whichever stream. A launch that was captured into
+    /// a graph is not waited for, and neither are the graph's replays.
     ///
     /// # Errors
     ///
@@ -80,7 +84,8 @@ pub trait Device: Send {
     ///
     /// # Errors
     ///
-    /// As [`launch`](Self::launch) and [`wait`](Self::wait), or there is no command clock.
+    /// As [`launch`](Self::launch) and [`wait`](Self::wait), or there is no command clock, or the
+    /// stream is being captured into a graph.
     unsafe fn launch_timed(
         &mut self,
         kernel: &Kernel,
@@ -171,6 +176,9 @@ pub struct DeviceInfo {
     pub software: bool,
     /// How many SMs or cores it has.
     pub compute_units: Option<u32>,
+    /// The driver's unique id for it, which tells two GPUs of one model apart. On CUDA, each MIG
+    /// instance has its own.
+    pub uuid: Option<[u8; 16]>,
 }
 
 impl DeviceInfo {
@@ -183,7 +191,13 @@ impl DeviceInfo {
             vendor_id: None,
             software: false,
             compute_units: None,
+            uuid: None,
         }
+    }
+
+    /// Takes a driver's UUID, unless it is all zeros, which identifies nothing.
+    pub(super) fn set_uuid(&mut self, uuid: [u8; 16]) {
+        self.uuid = (uuid != [0; 16]).then_some(uuid);
     }
 }
 

@@ -35,6 +35,51 @@ pub enum DeviceError {
     /// The driver reported a failure.
     #[error("{0}")]
     Driver(String),
+    /// The launch has something that only the CUDA back end takes.
+    #[error("{backend} cannot launch with {what}; leave it out, or use a CUDA device")]
+    #[non_exhaustive]
+    NeedsCuda {
+        /// The back end that was asked.
+        backend: Backend,
+        /// What it cannot take.
+        what: &'static str,
+    },
+    /// The launch asks for more dynamic shared memory than a block of its kernel can have.
+    #[error(
+        "{kernel} cannot have {asked} bytes of dynamic shared memory on this device; ask for at \
+         most {most}"
+    )]
+    #[non_exhaustive]
+    SharedMemory {
+        /// The kernel's name.
+        kernel: String,
+        /// The bytes that were asked for.
+        asked: u32,
+        /// The device's limit, less the kernel's static shared memory.
+        most: u32,
+    },
+    /// A module that the program loaded has no kernel of this name.
+    #[error("the module has no kernel {name:?}; give the name that follows `.entry` in its PTX")]
+    #[non_exhaustive]
+    NoSuchKernel {
+        /// The name that was asked for.
+        name: String,
+    },
+    /// The calling thread has no CUDA context to join.
+    #[error(
+        "this thread has no current CUDA context; make yours current first, or open a device with \
+         `backend::open`"
+    )]
+    NoContext,
+    /// The program destroyed the CUDA context that the device had joined.
+    #[error("the device's CUDA context was destroyed; drop the device before its context")]
+    ContextDestroyed,
+    /// A timed launch was asked of a stream that is being captured into a graph.
+    #[error(
+        "the stream is being captured into a graph, so a launch on it cannot be timed; end the \
+         capture first, or launch without timing"
+    )]
+    StreamCapturing,
 }
 
 impl DeviceError {

@@ -1,8 +1,7 @@
 //! Devices behind one trait: list them, load a kernel, launch it and read its buffers back.
 
 mod cpu;
-#[cfg(feature = "cuda")]
-mod cuda;
+pub mod cuda;
 mod device;
 mod error;
 mod id;
@@ -18,7 +17,7 @@ pub use device::{
 };
 pub use error::DeviceError;
 pub use id::{Backend, DeviceId};
-pub use launch::{Arg, Grid};
+pub use launch::{Arg, Grid, Stream};
 pub use module::{CpuKernel, Module};
 
 /// The devices that can be opened, and why the other back ends have none.
@@ -98,7 +97,6 @@ struct Driver {
 fn driver(backend: Backend) -> Result<Driver, DeviceError> {
     match backend {
         Backend::Cpu => Ok(cpu::DRIVER),
-        #[cfg(feature = "cuda")]
         Backend::Cuda => Ok(cuda::DRIVER),
         #[cfg(feature = "vulkan")]
         Backend::Vulkan => Ok(vulkan::DRIVER),

@@ -21,6 +21,7 @@ pub type CpuKernel = unsafe fn(&devclock::Thread, &[*const u8]);
 pub struct Module<'a> {
     pub(super) cpu: Option<&'a [(&'a str, CpuKernel)]>,
     pub(super) ptx: Option<&'a str>,
+    pub(super) ptx_is_built_in: bool,
     pub(super) vulkan: Option<&'a [u8]>,
     pub(super) level_zero: Option<(&'a [u8], &'a [u8])>,
 }
@@ -41,7 +42,13 @@ impl<'a> Module<'a> {
     /// Adds PTX for CUDA.
     #[must_use]
     pub fn ptx(mut self, text: &'a str) -> Self {
-        self.ptx = Some(text);
+        (self.ptx, self.ptx_is_built_in) = (Some(text), false);
+        self
+    }
+
+    /// Adds the built-in kernels' PTX, which is known to suit GPUs older than its target.
+    pub(crate) fn built_in_ptx(mut self, text: &'a str) -> Self {
+        (self.ptx, self.ptx_is_built_in) = (Some(text), true);
         self
     }
 

@@ -1,4 +1,11 @@
-//! Reads the kernels' signatures from PTX, because the driver does not check a launch's arguments.
+//! Reads the kernels' signatures from PTX, because the driver does not check a launch's arguments,
+//! and lowers the built-in module's target.
+
+/// `text` with `sm_50` as its target, which Maxwell and Pascal take. The instructions stay as they
+/// are, so this is only for the built-in module, which a test assembles for both.
+pub(super) fn for_maxwell(text: &str) -> String {
+    text.replacen("\n.target sm_70", "\n.target sm_50", 1)
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Entry {

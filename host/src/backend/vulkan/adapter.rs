@@ -15,6 +15,7 @@ pub(super) struct Support {
     pub timestamp_bits: u32,
     /// Whether the timestamp counter can be read together with `CLOCK_MONOTONIC_RAW`.
     pub calibrated: bool,
+    pub uuid: [u8; 16],
 }
 
 fn not_vulkan(adapter: &wgpu::Adapter) -> DeviceError {
@@ -49,8 +50,9 @@ impl Support {
         let mut model = vk::PhysicalDeviceVulkanMemoryModelFeatures::default();
         let mut sm_ids = vk::PhysicalDeviceShaderSMBuiltinsFeaturesNV::default();
         let mut sms = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
+        let mut ids = vk::PhysicalDeviceIDProperties::default();
         let mut features = vk::PhysicalDeviceFeatures2::default().push_next(&mut clock);
-        let mut properties = vk::PhysicalDeviceProperties2::default();
+        let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
         if version >= vk::API_VERSION_1_2 || has(khr::vulkan_memory_model::NAME) {
             features = features.push_next(&mut model);
         }
@@ -83,6 +85,7 @@ impl Support {
                 .first()
                 .map_or(0, |family| family.timestamp_valid_bits),
             calibrated,
+            uuid: ids.device_uuid,
         })
     }
 

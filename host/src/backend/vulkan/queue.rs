@@ -10,7 +10,7 @@ use super::adapter::DOMAINS;
 use super::reflect::{self, Interface};
 use super::{ClockDevice, catching};
 use crate::backend::device::{DOWNLOAD_LIMIT, check_size, foreign};
-use crate::backend::launch::ArgKind;
+use crate::backend::launch::{ArgKind, no_cuda_memory};
 use crate::backend::module::no_code;
 use crate::backend::{
     Arg, Backend, Buffer, CommandTicks, Device, DeviceError, DeviceInfo, Grid, Kernel, Module,
@@ -138,7 +138,11 @@ impl Vulkan {
             limits.max_compute_workgroup_size_z,
         ];
         let largest = Grid::new([limits.max_compute_workgroups_per_dimension; 3], most);
-        grid.check(largest, limits.max_compute_invocations_per_workgroup)?;
+        grid.check(
+            Backend::Vulkan,
+            largest,
+            limits.max_compute_invocations_per_workgroup,
+        )?;
 
         let (mut buffers, mut values) = (Vec::new(), Vec::new());
         for arg in args {
@@ -150,6 +154,7 @@ impl Vulkan {
                     values.resize(values.len().next_multiple_of(align), 0);
                     values.extend_from_slice(bytes);
                 }
+                ArgKind::CudaMemory { .. } => return Err(no_cuda_memory(Backend::Vulkan)),
             }
         }
         if let Some(binding) = interface

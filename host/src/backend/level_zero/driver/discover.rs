@@ -99,6 +99,7 @@ fn add_devices(
         let mut info = DeviceInfo::new(id, text(&properties.name));
         info.driver = format!("Level Zero driver {:#x}", about.driverVersion);
         info.vendor_id = Some(properties.vendorId);
+        info.set_uuid(properties.uuid);
         info.software = properties.r#type == ZE_DEVICE_TYPE_CPU;
         info.compute_units = (properties
             .numSlices

@@ -173,9 +173,9 @@ impl LevelZero {
         if !program.context.is(&self.context) {
             return Err(foreign("kernel"));
         }
-        grid.check(self.largest_grid, self.largest_block)?;
+        grid.check(Backend::LevelZero, self.largest_grid, self.largest_block)?;
         let mut uses: Vec<Used> = vec![program.clone()];
-        let parameters = parameters(args, |buffer| {
+        let parameters = parameters(Backend::LevelZero, args, |buffer| {
             let memory = self.memory(buffer)?;
             uses.push(memory.clone());
             Ok(memory.address.0.expose_provenance())

@@ -1,0 +1,160 @@
+//! Compiled modules and their kernels.
+
+use std::ffi::{CString, c_void};
+use std::sync::Arc;
+
+use super::context::{Context, Owned, Resource};
+use super::discover::Gpu;
+use super::ptx;
+use super::status::text;
+use super::sys::*;
+use crate::backend::DeviceError;
+use crate::backend::module::no_entry;
+
+/// A module that the driver has compiled.
+pub(super) struct Compiled(CUmodule);
+
+impl Compiled {
+    pub fn new(context: &Arc<Context>, ptx: &str) -> Result<Owned<Self>, DeviceError> {
+        let not_text = |_| DeviceError::Module("it holds a NUL byte, so it is not PTX".into());
+        let ptx = CString::new(ptx).map_err(not_text)?;
+        context.own(|api| {
+            let (mut raw, mut log) = (Handle::NULL, vec![0_u8; 8192]);
+            let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+            let mut values = [
+                log.as_mut_ptr().cast::<c_void>(),
+                std::ptr::without_provenance_mut(log.len()),
+            ];
+            let (image, options) = (ptx.as_ptr().cast(), options.as_mut_ptr());
+            // SAFETY: the text ends in a NUL, and the two options describe `log`.
+            let status = unsafe {
+                (api.cuModuleLoadDataEx)(&raw mut raw, image, 2, options, values.as_mut_ptr())
+            };
+            if status == CUDA_SUCCESS {
+                return Ok(Self(raw));
+            }
+            let message = format!("{}\n{}", api.describe(status), text(&log));
+            Err(DeviceError::Module(message.trim_end().into()))
+        })
+    }
+}
+
+impl Resource for Compiled {
+    unsafe fn release(&self, api: &Api) {
+        // SAFETY: the caller's promise, and each of its kernels kept the module alive.
+        unsafe { (api.cuModuleUnload)(self.0) };
+    }
+}
+
+/// What keeps a kernel's code loaded.
+pub(super) enum Source {
+    Compiled(Arc<Owned<Compiled>>),
+    /// A module that the program loaded. The driver cannot say in which context.
+    #[cfg(feature = "cuda")]
+    Program {
+        _module: Arc<dyn Send + Sync>,
+    },
+}
+
+/// The handle inside a [`Kernel`](crate::backend::Kernel).
+pub(super) struct Function {
+    pub raw: CUfunction,
+    pub source: Source,
+    /// The size of each parameter, where it is known.
+    pub parameters: Option<Vec<usize>>,
+}
+
+impl Function {
+    /// The kernel `name` of a module that was compiled from `ptx`.
+    pub fn find(module: Arc<Owned<Compiled>>, ptx: &str, name: &str) -> Result<Self, DeviceError> {
+        let (api, _current) = (module.context().api(), module.context().enter()?);
+        let (entries, mut raw) = (ptx::entries(ptx), Handle::NULL);
+        let missing = || no_entry(name, entries.iter().map(|entry| entry.name.as_str()));
+        let terminated = CString::new(name).map_err(|_| missing())?;
+        // SAFETY: writes one handle. The module is alive, and the name ends in a NUL.
+        match unsafe { (api.cuModuleGetFunction)(&raw mut raw, module.0, terminated.as_ptr()) } {
+            CUDA_ERROR_NOT_FOUND | CUDA_ERROR_INVALID_VALUE => return Err(missing()),
+            status => api.check(status, "load the kernel")?,
+        }
+        let declared = entries.into_iter().find(|entry| entry.name == name);
+        let declared = declared.and_then(|entry| entry.parameters);
+        Ok(Self {
+            raw,
+            source: Source::Compiled(module),
+            // SAFETY: `source` keeps the function alive.
+            parameters: declared.or_else(|| unsafe { parameter_sizes(api, raw) }),
+        })
+    }
+
+    /// Whether the kernel is known to be of another context.
+    pub fn is_foreign_to(&self, context: &Arc<Context>) -> bool {
+        match &self.source {
+            Source::Compiled(module) => !module.belongs_to(context),
+            #[cfg(feature = "cuda")]
+            Source::Program { .. } => false,
+        }
+    }
+
+    /// Refuses arguments that do not fill the parameters, as the driver would read past them.
+    pub fn check_arguments(&self, name: &str, arguments: &[Vec<u8>]) -> Result<(), DeviceError> {
+        let given: Vec<usize> = arguments.iter().map(Vec::len).collect();
+        match &self.parameters {
+            Some(declared) if *declared != given => Err(DeviceError::Invalid(format!(
+                "{name} takes parameters of {declared:?} bytes, and the arguments make {given:?}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Raises the kernel's limit of dynamic shared memory, which starts at 48 KiB less its static
+    /// shared memory. The limit is never lowered, as the program may have raised it for itself.
+    pub fn allow_shared_bytes(&self, gpu: Gpu, name: &str, asked: u32) -> Result<(), DeviceError> {
+        const LIMIT: CUfunction_attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let api = gpu.api;
+        if asked == 0 || asked <= self.attribute(api, LIMIT)? {
+            return Ok(());
+        }
+        let usual = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?;
+        let on_request = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let fixed = self.attribute(api, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let most = usual.max(on_request).saturating_sub(fixed);
+        if asked > most {
+            let kernel = name.into();
+            return Err(DeviceError::SharedMemory {
+                kernel,
+                asked,
+                most,
+            });
+        }
+        // SAFETY: the function is alive.
+        let status = unsafe { (api.cuFuncSetAttribute)(self.raw, LIMIT, asked.cast_signed()) };
+        api.check(status, "give the kernel more shared memory")
+    }
+
+    fn attribute(&self, api: &Api, which: CUfunction_attribute) -> Result<u32, DeviceError> {
+        let mut value = 0;
+        // SAFETY: writes one number, and the function is alive.
+        let status = unsafe { (api.cuFuncGetAttribute)(&raw mut value, which, self.raw) };
+        api.check(status, "describe the kernel")?;
+        Ok(value.try_into().unwrap_or(0))
+    }
+}
+
+/// The size of each parameter, from a driver for CUDA 12.4 or later.
+///
+/// # Safety
+///
+/// `function` is alive.
+pub(super) unsafe fn parameter_sizes(api: &Api, function: CUfunction) -> Option<Vec<usize>> {
+    let (call, mut sizes) = (api.cuFuncGetParamInfo?, Vec::new());
+    loop {
+        let (mut offset, mut size) = (0, 0);
+        // SAFETY: the caller's promise, and the call writes two numbers.
+        match unsafe { call(function, sizes.len(), &raw mut offset, &raw mut size) } {
+            CUDA_SUCCESS => sizes.push(size),
+            // No call gives the count, so this is how the list ends.
+            CUDA_ERROR_INVALID_VALUE => return Some(sizes),
+            _ => return None,
+        }
+    }
+}

@@ -19,6 +19,8 @@ mod ptx;
 mod resources;
 mod status;
 mod sys;
+#[cfg(all(test, target_os = "linux"))]
+mod tests;
 
 pub(crate) use self::device::Cuda;
 use super::{Device, DeviceError, Driver};

@@ -28,7 +28,11 @@ macro_rules! examples {
             if std::env::var_os(IS_EXAMPLE).is_some() {
                 return $name::main().unwrap();
             }
-            run_example(concat!("examples::", stringify!($name)), Backend::$backend);
+            let name = concat!("examples::", stringify!($name));
+            if !cfg!(feature = $feature) {
+                return skipped(name, concat!("this build lacks the `", $feature, "` feature"));
+            }
+            run_example(name, Backend::$backend);
         }
     )+};
 }

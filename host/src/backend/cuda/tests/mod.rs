@@ -30,11 +30,9 @@ fn have(tool: &str, present: bool) -> bool {
             !required.split(',').any(|name| name == tool),
             "{tool} is required"
         );
-        writeln!(
-            std::io::stderr(),
-            "skipped: a test of CUDA: there is no {tool}"
-        )
-        .unwrap();
+        // This writes past the test runner's capture, so it is always seen.
+        let line = format!("skipped: a test of CUDA: there is no {tool}\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     present
 }

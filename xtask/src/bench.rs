@@ -1,6 +1,6 @@
 //! `cargo xtask bench`: devclock beside its peers.
 
-use crate::cargo::{self, cargo, with_cuda_if_present};
+use crate::cargo::{self, cargo};
 
 /// Run the benchmarks that this machine's devices allow
 #[derive(clap::Args)]
@@ -11,9 +11,5 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let mut bench = cargo(&["run", "--release", "--package", "devclock-bench"]);
-    cargo::run(
-        with_cuda_if_present(&mut bench)?
-            .arg("--")
-            .args(&args.names),
-    )
+    cargo::run(bench.arg("--").args(&args.names))
 }

@@ -19,7 +19,7 @@ DEVCLOCK_REQUIRE=cuda,vulkan ./suite   the tests; a required back end that is mi
 /// Pack the CLI, the tests and the benchmarks into target/devclock-bundle and its .tar.gz
 #[derive(clap::Args)]
 pub struct Args {
-    /// Leave CUDA out, for a machine without NVIDIA's driver
+    /// Leave out the tests of cust and cudarc, so that the suite starts without NVIDIA's driver
     #[arg(long)]
     no_cuda: bool,
 }

@@ -1,4 +1,4 @@
-//! Running cargo on the workspace, with the `cuda` feature where it can work.
+//! Running cargo on the workspace, with the `cuda` feature for the tests of cust and cudarc.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -17,8 +17,9 @@
 //! # Ok::<(), devclock_host::time::TimeError>(())
 //! ```
 //!
-//! The default features `vulkan` and `level-zero` open their drivers at run time. `cuda` links
-//! libcuda, so a program built with it starts only where NVIDIA's driver is installed.
+//! Every driver is opened at run time, so building needs no toolkit. The CUDA back end is always
+//! there, and the default features `vulkan` and `level-zero` add the others. The `cuda` feature
+//! lets a launch take cust's modules, buffers and streams; cust needs libcuda to link against.
 
 #[doc(hidden)]
 pub mod atomic;

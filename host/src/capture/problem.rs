@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ProblemKind {
-    /// Something wrote over a span buffer.
+    /// Something wrote over a span buffer, or it still held lanes of an earlier launch.
     #[default]
     Damaged,
     /// Records did not fit their lanes, or lanes their buffer.
@@ -77,6 +77,8 @@ pub(super) enum Finding {
     Anchors,
     Records,
     Missing,
+    Stale,
+    Reused,
     Full,
     FullBeyondCounting,
     NoTotalsSlot,
@@ -96,6 +98,7 @@ pub(super) enum Finding {
     RateUnchecked,
     NoRate,
     OutsideHost,
+    OtherClock,
     Empty,
 }
 
@@ -104,6 +107,7 @@ impl Finding {
     fn words(self) -> (ProblemKind, &'static str, &'static str, &'static str) {
         use ProblemKind as Kind;
         const OVERRUN: &str = "look for a write past the end of another array, and initialise the buffer before each launch";
+        const REUSE: &str = "initialise the buffer before each launch, or give each launch its own";
         const ROOM: &str = "raise the capacity, or use totals mode";
         const SHORTER: &str = "record shorter lanes";
         const END: &str = "end each span on every path";
@@ -133,6 +137,18 @@ impl Finding {
                 "record",
                 "counted by the kernel and not found",
                 "the buffer was zeroed, or part of the file is lost",
+            ),
+            Self::Stale => (
+                Kind::Damaged,
+                "lane",
+                "of an earlier launch found again in a reused span buffer, and left out",
+                REUSE,
+            ),
+            Self::Reused => (
+                Kind::Damaged,
+                "lane",
+                "probably left by an earlier launch in a reused span buffer, which makes the launch's length and counts wrong",
+                REUSE,
             ),
             Self::Full => (Kind::Dropped, "record", "dropped from full lanes", ROOM),
             Self::FullBeyondCounting => (
@@ -226,7 +242,14 @@ impl Finding {
                 Kind::OutOfOrder,
                 "launch",
                 "outside the host's times of submission and completion by more than the error",
-                "the clock's rate or the calibration is wrong",
+                "the clock's rate or the calibration is wrong or another GPU's, or the span buffer was reused without being initialised",
+            ),
+            Self::OtherClock => (
+                Kind::OutOfOrder,
+                "launch",
+                "placed apart from the device's others, as its clock contradicts the host's times by more than drift explains",
+                "two GPUs share one name, the GPU was reset, the file was appended to after a reboot, or the clock's rate is wrong; \
+                 record each GPU's UUID (`devclock_device_cuda` in C++) or give each its own name, and start a new file after a reset or a reboot",
             ),
             Self::Empty => (
                 Kind::EmptyLaunch,

@@ -32,6 +32,7 @@ pub use host::{HostTimeline, raw_monotonic_ns};
 pub(crate) use model::TOLERANCE_PPB;
 pub use model::{ClockModel, Source};
 pub use order::PlacedLaunch;
+pub(crate) use order::Room;
 pub use parse::{parse_duration, parse_ticks};
 pub use rate::Rate;
 pub use width::{Unwrapper, Width};

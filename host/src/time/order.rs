@@ -2,6 +2,77 @@
 
 use super::{Correlation, Estimate, TimeError};
 
+/// The shifts, in nanoseconds, that keep launches between their submissions and completions.
+///
+/// No shift does if `least` is above `most`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Room {
+    least: i128,
+    most: i128,
+}
+
+impl Room {
+    /// Stands for no limit. It is beyond any time, and far from overflow.
+    const FAR: i128 = 1 << 120;
+
+    /// The room of a launch without host times.
+    pub const ANY: Self = Self {
+        least: -Self::FAR,
+        most: Self::FAR,
+    };
+
+    /// The room of a launch that now lies from `start` to `end`.
+    pub fn new(submit: Option<u64>, [start, end]: [i128; 2], complete: Option<u64>) -> Self {
+        Self {
+            least: submit.map_or(-Self::FAR, |ns| i128::from(ns) - start),
+            most: complete.map_or(Self::FAR, |ns| i128::from(ns) - end),
+        }
+    }
+
+    /// The shifts that both allow.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            least: self.least.max(other.least),
+            most: self.most.min(other.most),
+        }
+    }
+
+    /// With `ns` more on each side.
+    pub fn widened(self, ns: u64) -> Self {
+        Self {
+            least: self.least - i128::from(ns),
+            most: self.most + i128::from(ns),
+        }
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.least > self.most
+    }
+
+    /// The shift that puts a launch right at its submission, if one was noted.
+    pub fn earliest(self) -> Option<i128> {
+        (self.least > -Self::FAR / 2).then_some(self.least)
+    }
+
+    /// The shift nearest to `wanted`. If there is no room, the one that sticks out least.
+    pub fn nearest(self, wanted: i128) -> i128 {
+        match self.is_empty() {
+            true => self.least.midpoint(self.most),
+            false => wanted.clamp(self.least, self.most),
+        }
+    }
+
+    /// How far a launch sticks out after `shift`.
+    pub fn overhang(self, shift: i128) -> u64 {
+        u64::try_from((self.least - shift).max(shift - self.most).max(0)).unwrap_or(u64::MAX)
+    }
+
+    /// How far `shift` is from the farther limit. `None` if one is missing.
+    pub fn reach(self, shift: i128) -> Option<u64> {
+        u64::try_from(shift.abs_diff(self.least).max(shift.abs_diff(self.most))).ok()
+    }
+}
+
 /// A launch on the host's timeline, with submit <= start <= end <= completion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -57,8 +128,8 @@ impl Correlation {
         if end.ns < start.ns {
             return Err(reversed(first, last));
         }
-        let early = i128::from(submit_ns.saturating_sub(start.ns));
-        let late = i128::from(end.ns.saturating_sub(complete_ns));
+        let times = [start.ns, end.ns].map(i128::from);
+        let shift = Room::new(Some(submit_ns), times, Some(complete_ns)).nearest(0);
         let settle = |time: Estimate| {
             let (low, high) = (
                 time.earliest().max(submit_ns),
@@ -70,7 +141,7 @@ impl Correlation {
                     error_ns: time.error_ns,
                 });
             }
-            let ns = (i128::from(time.ns) + early - late).clamp(low.into(), high.into()) as u64;
+            let ns = (i128::from(time.ns) + shift).clamp(low.into(), high.into()) as u64;
             Ok(Estimate::new(ns, (ns - low).max(high - ns)))
         };
         let (placed, mut end) = (settle(start)?, settle(end)?);

@@ -11,19 +11,28 @@ pub(super) struct Launch<'a> {
     pub header: LaunchHeader,
     pub words: &'a [u32],
     pub blocks: &'a [Range<usize>],
+    /// The lanes that an earlier launch left in the buffer, in order. They are passed over.
+    pub stale: &'a [u32],
 }
 
 impl<'a> Launch<'a> {
     pub fn pieces(self) -> impl Iterator<Item = Piece<'a>> {
-        (self.blocks.iter()).flat_map(move |at| block::pieces(&self.words[at.clone()]))
+        (self.blocks.iter())
+            .flat_map(move |at| block::pieces(&self.words[at.clone()]))
+            .filter(move |piece| self.stale.binary_search(&piece.lane).is_err())
     }
 
-    /// The header of each lane that has a sound one.
+    /// The header of each lane that has an intact one.
     pub fn lanes(self) -> impl Iterator<Item = LaneHeader> {
+        self.numbered_lanes().map(|(_, lane)| lane)
+    }
+
+    /// The same, each with the lane's index.
+    pub fn numbered_lanes(self) -> impl Iterator<Item = (u32, LaneHeader)> {
         let mut previous = None;
         self.pieces()
             .filter(move |piece| previous.replace(piece.lane) != Some(piece.lane))
-            .filter_map(|piece| LaneHeader::read(&piece).ok())
+            .filter_map(|piece| Some((piece.lane, LaneHeader::read(&piece).ok()?)))
     }
 
     /// The time from submission to completion.

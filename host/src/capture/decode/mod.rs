@@ -1,8 +1,8 @@
 //! From a capture's raw words to a trace.
 //!
-//! Each launch is decoded on a timeline of its own, placed on the host's, and at last moved so that
-//! the earliest time of all is zero. Edges are converted, never durations, and every map rises, so
-//! rounding cannot break nesting.
+//! Each launch is decoded on a timeline of its own. Each device's launches are then placed on the
+//! host's together, and at last moved so that the earliest time of all is zero. Edges are converted,
+//! never durations, and every map rises, so rounding cannot break nesting.
 
 mod baseline;
 mod clocks;
@@ -11,6 +11,9 @@ mod launch;
 mod names;
 mod place;
 mod records;
+mod repeats;
+mod reuse;
+mod sequence;
 mod timeline;
 
 use devclock::wire;
@@ -20,7 +23,8 @@ use self::clocks::{Clocks, Timing};
 use self::lane::Lanes;
 use self::launch::Launch;
 use self::names::Names;
-use self::place::{Placer, narrow};
+use self::place::{Decoded, Placer, narrow};
+use self::repeats::Repeats;
 use self::timeline::{Frame, Timeline};
 use super::problem::{Finding, Findings, Place};
 use super::{Calibration, Capture, HostSpan, Trace, TraceDevice, TraceLaunch, pages};
@@ -37,7 +41,7 @@ struct Device<'a> {
 }
 
 impl<'a> Device<'a> {
-    fn new(calibration: &'a Calibration, launches: &[Launch], start_ns: u64) -> Self {
+    fn new(calibration: &'a Calibration, launches: &[Launch]) -> Self {
         let clocks = Clocks::new(calibration, launches);
         let tick = clocks
             .rate
@@ -53,7 +57,7 @@ impl<'a> Device<'a> {
                 .copied()
                 .max_by_key(|baseline| baseline.ns),
             baselines: baselines.into_iter(),
-            placer: Placer::new(calibration.correlation.as_ref(), &clocks, start_ns),
+            placer: Placer::new(calibration, &clocks),
         }
     }
 
@@ -106,13 +110,12 @@ impl Capture {
             header,
             words,
             blocks,
+            stale: &[],
         });
-        let mut launches: Vec<Launch> = launches.collect();
-        if launches
-            .iter()
-            .all(|launch| launch.header.submit_ns.is_some())
-        {
-            launches.sort_by_key(|launch| launch.header.submit_ns);
+        let mut launches = sequence::in_order(launches.collect(), &self.contents.devices);
+        let repeats = repeats::find(&launches);
+        for (launch, repeats) in launches.iter_mut().zip(&repeats) {
+            launch.stale = &repeats.stale;
         }
         let submits = launches.iter().filter_map(|launch| launch.header.submit_ns);
         let first_host_ns = submits
@@ -126,16 +129,16 @@ impl Capture {
         let mut decoder = Decoder::new(self, &launches);
         let mut devices = Vec::new();
         for (calibration, launches) in self.contents.devices.iter().zip(by_device) {
-            let device = Device::new(calibration, &launches, first_host_ns.unwrap_or(0));
+            let device = Device::new(calibration, &launches);
             decoder.trace.devices.push(device.describe(calibration));
             devices.push(device);
         }
-        let starts: Vec<i128> = (launches.iter())
-            .map(|launch| {
-                let label = &self.contents.labels[launch.header.label as usize];
-                decoder.launch(*launch, label, &mut devices[launch.header.device as usize])
-            })
-            .collect();
+        for (launch, repeats) in launches.iter().zip(&repeats) {
+            let label = &self.contents.labels[launch.header.label as usize];
+            let device = &mut devices[launch.header.device as usize];
+            decoder.launch(*launch, label, repeats, device);
+        }
+        let (starts, synced) = decoder.place(&devices, first_host_ns);
 
         let Decoder {
             mut trace,
@@ -170,11 +173,7 @@ impl Capture {
         trace
             .host_spans
             .sort_by_key(|span| (span.start_ns, std::cmp::Reverse(span.end_ns)));
-        let linked = first_host_ns.is_some()
-            || trace
-                .devices
-                .iter()
-                .any(|device| device.host_error_ns > Some(0));
+        let linked = first_host_ns.is_some() || synced;
         let offset = self.contents.unix_offset_ns.filter(|_| linked);
         trace.epoch_unix_ns = offset.and_then(|offset| (zero + i128::from(offset)).try_into().ok());
         trace.problems.clone_from(&self.contents.losses);
@@ -209,8 +208,8 @@ impl Decoder {
         }
     }
 
-    /// Appends a launch in its own time, and returns the host time of its start.
-    fn launch(&mut self, launch: Launch, label: &str, device: &mut Device) -> i128 {
+    /// Appends a launch in its own time, and hands it to its device's placer.
+    fn launch(&mut self, launch: Launch, label: &str, repeats: &Repeats, device: &mut Device) {
         let (header, clocks) = (launch.header, device.clocks);
         let place = Place {
             launch: self.trace.launches.len(),
@@ -238,6 +237,12 @@ impl Decoder {
             launch.pieces().next().is_none().into(),
             place,
         );
+        let lane = launch.stale.first().copied();
+        self.findings.note(
+            Finding::Stale,
+            launch.stale.len() as u64,
+            Place { lane, ..place },
+        );
 
         let own = device.baselines.next().flatten();
         let tick = clocks.rate.map(Slope::of);
@@ -246,7 +251,7 @@ impl Decoder {
             .or_else(|| typical_lane(launch, &clocks));
         let reading = sound.map_or(0, |lane| clocks.reading(lane.first));
         let base = tick
-            .map(|tick| device.placer.base(&launch, &clocks, tick, reading))
+            .map(|tick| device.placer.base(&launch, tick, reading))
             .unwrap_or_default();
         let anchored = tick.filter(|_| clocks.timing == Timing::Anchored);
         let rate = anchored.and_then(|tick| cycle_rate(own, device.longest, &clocks, tick));
@@ -285,12 +290,30 @@ impl Decoder {
             sample,
         });
         let Some(frame) = frame else {
-            return device.placer.place_empty(&launch);
+            return device.placer.add_empty(place.launch, &launch);
         };
 
-        let placement = device
-            .placer
-            .place(&launch, &frame, base, [start_ns, end_ns], error_ns);
+        let lanes = &self.trace.lanes[first_lane..];
+        let left_over = reuse::left_over(lanes, &frame, launch.window_ns(), error_ns);
+        let left_over = left_over.or(lanes
+            .first()
+            .filter(|_| repeats.whole)
+            .map(|lane| (lane.index, lanes.len())));
+        if let Some((lane, count)) = left_over {
+            let lane = Some(lane);
+            self.findings
+                .note(Finding::Reused, count as u64, Place { lane, ..place });
+        }
+        let decoded = Decoded {
+            number: place.launch,
+            base,
+            times: [start_ns, end_ns],
+            error_ns,
+            // Lanes that were left over opened before the submission.
+            submit_ns: header.submit_ns.filter(|_| left_over.is_none()),
+            complete_ns: header.complete_ns,
+        };
+        device.placer.add(&frame, decoded);
         let doubts = [
             (Finding::WrappedLaunch, base.ambiguous),
             (Finding::RateFromHost, clocks.rate_from_host),
@@ -299,18 +322,37 @@ impl Decoder {
                 Finding::RateUnchecked,
                 rate.is_some_and(|rate| rate.doubtful),
             ),
-            (Finding::OutsideHost, placement.outside),
         ];
         for (finding, found) in doubts {
             self.findings.note(finding, found.into(), place);
         }
         let device = &mut self.trace.devices[header.device as usize];
         device.lane_error_ns = device.lane_error_ns.map(|so_far| so_far.max(error_ns));
-        device.host_error_ns = device
-            .host_error_ns
-            .zip(placement.error_ns)
-            .map(|(a, b)| a.max(b));
-        placement.start_ns
+    }
+
+    /// The host time at which each launch starts, and whether syncs gave any of them.
+    fn place(&mut self, devices: &[Device], first_host_ns: Option<u64>) -> (Vec<i128>, bool) {
+        let synced = devices
+            .iter()
+            .filter_map(|device| device.placer.first_synced_ns())
+            .min();
+        let origin = first_host_ns.map(i128::from).or(synced).unwrap_or(0);
+        let mut starts = vec![0; self.trace.launches.len()];
+        for (device, described) in devices.iter().zip(&mut self.trace.devices) {
+            for placed in device.placer.finish(origin) {
+                starts[placed.number] = placed.start_ns;
+                let errors = described.host_error_ns.zip(placed.error_ns);
+                described.host_error_ns = errors.map(|(a, b)| a.max(b));
+                if let Some(finding) = placed.finding {
+                    let place = Place {
+                        launch: placed.number,
+                        ..Place::default()
+                    };
+                    self.findings.note(finding, 1, place);
+                }
+            }
+        }
+        (starts, synced.is_some())
     }
 }
 

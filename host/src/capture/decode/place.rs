@@ -1,15 +1,25 @@
 //! Puts a device's launches on the host's timeline.
 //!
 //! A launch moves as a whole, so its durations stay those of the device's own clock. What that clock
-//! drifts during the launch goes into the error.
+//! drifts during the launch goes into the error. Launches keep their spacing too: the syncs say where
+//! each lies, or else the device's clock does, and the host's times only move them all together.
+//! Host times place launches one by one only where that clock cannot be carried from one to the next.
 
+mod carried;
+mod synced;
+
+use self::synced::Synced;
 use super::clocks::{Clocks, Timing};
 use super::launch::Launch;
 use super::timeline::{Frame, ORIGIN_NS};
-use crate::time::{Correlation, Slope, Width};
+use crate::capture::Calibration;
+use crate::capture::problem::Finding;
+use crate::time::{Correlation, Room, Slope, TOLERANCE_PPB, Width};
 
 /// Without host times, a counter that takes this long to wrap is trusted not to have.
 const TRUSTED_WRAP_NS: u64 = 1_000_000_000;
+/// Only a correlation keeps a probed rate's uncertainty. Without one it is taken to be this.
+const PROBED_UNCERTAINTY_PPB: u64 = 1_000_000;
 
 /// The reading that a launch's own time counts from.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,37 +31,127 @@ pub(super) struct Base {
     pub ambiguous: bool,
 }
 
+/// A launch whose lanes have been decoded.
+pub(super) struct Decoded {
+    /// Its index in the trace.
+    pub number: usize,
+    pub base: Base,
+    /// Its start and end in its own time.
+    pub times: [u64; 2],
+    /// The most that those are off from the device's clock.
+    pub error_ns: u64,
+    pub submit_ns: Option<u64>,
+    pub complete_ns: Option<u64>,
+}
+
+/// A launch as the device's clock and the host saw it.
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    number: usize,
+    /// A reading near its start, and the nanoseconds from there to the start.
+    start: (u64, i128),
+    length_ns: u64,
+    error_ns: u64,
+    submit_ns: Option<u64>,
+    complete_ns: Option<u64>,
+}
+
+impl Run {
+    fn length(&self) -> i128 {
+        self.length_ns.into()
+    }
+
+    /// How far the host's times let it move from `start_ns`.
+    fn room(&self, start_ns: i128) -> Room {
+        let times = [start_ns, start_ns + self.length()];
+        Room::new(self.submit_ns, times, self.complete_ns)
+    }
+
+    /// What its error and the drift while it runs add to any bound.
+    fn slack(&self, drift: Drift) -> u64 {
+        self.error_ns.saturating_add(drift.over(self.length()))
+    }
+
+    /// The bound on its times, if `shift` placed it and the right shift lies in `room`.
+    fn bound(&self, room: Room, shift: i128, drift: Drift) -> Option<u64> {
+        Some(room.reach(shift)?.saturating_add(self.slack(drift)))
+    }
+}
+
+/// How fast the device's clock and the host's can part, in parts per billion.
+#[derive(Clone, Copy, Debug)]
+struct Drift(u64);
+
+impl Drift {
+    /// How far they can part in `ns` of the device's time, forwards or backwards. It covers rounding.
+    fn over(self, ns: i128) -> u64 {
+        let scaled = ns.unsigned_abs().saturating_mul(self.0.into());
+        narrow(scaled / u128::from(1_000_000_000 - self.0) + 2)
+    }
+}
+
+/// Where a launch goes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Placement {
-    /// The launch's start in host time.
+    /// Its index in the trace.
+    pub number: usize,
+    /// Its start in host time.
     pub start_ns: i128,
     /// `None` if nothing ties it to the host.
     pub error_ns: Option<u64>,
-    /// Whether it lies outside its submission and completion.
-    pub outside: bool,
+    /// How it contradicts the host's times.
+    pub finding: Option<Finding>,
+    length_ns: u64,
 }
 
-/// Places one device's launches, in order.
+impl Placement {
+    fn new(run: &Run, start_ns: i128, error_ns: Option<u64>, finding: Option<Finding>) -> Self {
+        Self {
+            number: run.number,
+            start_ns,
+            error_ns,
+            finding,
+            length_ns: run.length_ns,
+        }
+    }
+}
+
+/// Gathers one device's launches in the trace's order, and then places them.
 pub(super) struct Placer<'a> {
     correlation: Option<&'a Correlation>,
-    /// The last launch's base reading, and its host time.
-    previous: Option<(u64, i128)>,
-    /// When the last launch ended.
-    free_ns: i128,
+    clocks: Clocks,
+    drift: Drift,
+    /// Whether the clock measures the time between launches, its wraps aside.
+    steady: bool,
+    synced: Vec<(Run, Synced)>,
+    unsynced: Vec<Run>,
+    /// The launches with no lanes.
+    empty: Vec<Run>,
 }
 
 impl<'a> Placer<'a> {
-    /// A device that nothing ties to the host starts at `start_ns`.
-    pub fn new(correlation: Option<&'a Correlation>, clocks: &Clocks, start_ns: u64) -> Self {
+    pub fn new(calibration: &'a Calibration, clocks: &Clocks) -> Self {
+        let aligned = clocks.timing != Timing::Unaligned;
+        let counter = calibration.device_clock.unwrap_or_default();
+        let uncertainty_ppb = match &calibration.correlation {
+            Some(correlation) => correlation.clock().uncertainty_ppb.min(900_000_000),
+            None if counter.probed => PROBED_UNCERTAINTY_PPB,
+            None => 0,
+        };
         Self {
-            correlation: correlation.filter(|_| clocks.timing != Timing::Unaligned),
-            previous: None,
-            free_ns: start_ns.into(),
+            correlation: calibration.correlation.as_ref().filter(|_| aligned),
+            clocks: *clocks,
+            drift: Drift(TOLERANCE_PPB + uncertainty_ppb),
+            steady: aligned && !clocks.rate_from_host && !counter.unsteady,
+            synced: Vec::new(),
+            unsynced: Vec::new(),
+            empty: Vec::new(),
         }
     }
 
     /// Chooses a launch's base, given one of its own readings.
-    pub fn base(&self, launch: &Launch, clocks: &Clocks, tick: Slope, reading: u64) -> Base {
+    pub fn base(&self, launch: &Launch, tick: Slope, reading: u64) -> Base {
+        let clocks = &self.clocks;
         let own = |correlated, ambiguous| Base {
             ticks: reading,
             correlated,
@@ -69,7 +169,11 @@ impl<'a> Placer<'a> {
             return own(false, complete.saturating_sub(submit) >= wrap_ns);
         }
         // The middle of the time in which it can have run is within half a wrap of all of it.
-        let earliest = u64::try_from(self.free_ns)
+        let free_ns = self
+            .synced
+            .last()
+            .map_or(0, |(run, sync)| sync.start_ns + run.length());
+        let earliest = u64::try_from(free_ns)
             .unwrap_or(0)
             .min(complete)
             .max(submit);
@@ -88,94 +192,115 @@ impl<'a> Placer<'a> {
         }
     }
 
-    /// Places a launch that runs from `start` to `end` in its own time, give or take `error_ns`.
-    pub fn place(
-        &mut self,
-        launch: &Launch,
-        frame: &Frame,
-        base: Base,
-        [start, end]: [u64; 2],
-        error_ns: u64,
-    ) -> Placement {
-        let length = i128::from(end - start);
-        let after_base = i128::from(start) - i128::from(ORIGIN_NS);
-        let earliest = launch.header.submit_ns.map_or(i128::MIN, i128::from);
-        let latest = launch
-            .header
-            .complete_ns
-            .map_or(i128::MAX, |ns| i128::from(ns) - length);
-        let carried = self.carried(frame, base).map(|ns| ns + after_base);
-        let placement = match self.correlated(frame, base, [start, end]) {
-            Some((guess, error)) => {
-                let error = error.saturating_add(error_ns);
-                // Launches that the device's clock shows in order stay so.
-                let follows = carried.is_some_and(|ns| ns >= self.free_ns);
-                let after = if follows {
-                    self.free_ns.min(guess + i128::from(error))
-                } else {
-                    guess
-                };
-                let settled = guess.max(after).min(latest).max(earliest);
-                let moved = narrow(settled.abs_diff(guess));
-                let outside = moved > error || earliest > latest;
-                Placement {
-                    start_ns: if outside { guess } else { settled },
-                    error_ns: Some(error.saturating_add(moved)),
-                    outside,
-                }
-            }
-            None => {
-                let start_ns = carried.unwrap_or(self.free_ns).min(latest).max(earliest);
-                let bounded =
-                    launch.window_ns().is_some() && frame.clocks.timing != Timing::Unaligned;
-                let slack = || narrow(start_ns.abs_diff(earliest).max(start_ns.abs_diff(latest)));
-                Placement {
-                    start_ns,
-                    error_ns: bounded.then(|| slack().saturating_add(error_ns)),
-                    outside: earliest > latest,
-                }
-            }
+    pub fn add(&mut self, frame: &Frame, launch: Decoded) {
+        let [start, end] = launch.times.map(|ns| {
+            let after = i128::from(ns) - i128::from(ORIGIN_NS);
+            let ticks = ticks_in(frame.tick, after);
+            let reading = launch.base.ticks.wrapping_add(ticks as u64);
+            (reading, after - ns_in(frame.tick, ticks))
+        });
+        let run = Run {
+            number: launch.number,
+            start,
+            length_ns: launch.times[1] - launch.times[0],
+            error_ns: launch.error_ns,
+            submit_ns: launch.submit_ns,
+            complete_ns: launch.complete_ns,
         };
-        self.previous = Some((base.ticks, placement.start_ns - after_base));
-        self.free_ns = placement.start_ns + length;
-        placement
+        let correlation = self.correlation.filter(|_| launch.base.correlated);
+        match correlation.and_then(|correlation| Synced::new(correlation, &run, end)) {
+            Some(synced) => self.synced.push((run, synced)),
+            None => self.unsynced.push(run),
+        }
     }
 
-    /// Where a launch with no lanes goes.
-    pub fn place_empty(&self, launch: &Launch) -> i128 {
-        let latest = launch.header.complete_ns.map_or(i128::MAX, i128::from);
-        let earliest = launch.header.submit_ns.map_or(i128::MIN, i128::from);
-        self.free_ns.min(latest).max(earliest)
+    /// Adds a launch that has no lanes.
+    pub fn add_empty(&mut self, number: usize, launch: &Launch) {
+        self.empty.push(Run {
+            number,
+            start: (0, 0),
+            length_ns: 0,
+            error_ns: 0,
+            submit_ns: launch.header.submit_ns,
+            complete_ns: launch.header.complete_ns,
+        });
     }
 
-    /// The host time of the base, by the device's clock since the last launch.
-    fn carried(&self, frame: &Frame, base: Base) -> Option<i128> {
-        let (ticks, ns) = self
-            .previous
-            .filter(|_| frame.clocks.timing != Timing::Unaligned)?;
-        Some(match frame.clocks.width.elapsed(ticks, base.ticks) {
-            Ok(after) => ns + i128::from(frame.tick.ns(after)),
-            Err(_) => ns - i128::from(frame.tick.ns(ticks.wrapping_sub(base.ticks))),
-        })
+    /// The earliest start that the syncs give.
+    pub fn first_synced_ns(&self) -> Option<i128> {
+        self.synced.iter().map(|(_, sync)| sync.start_ns).min()
     }
 
-    /// The host time of the start by the syncs, and the error of the whole launch from there.
-    fn correlated(&self, frame: &Frame, base: Base, [start, end]: [u64; 2]) -> Option<(i128, u64)> {
-        let correlation = self.correlation.filter(|_| base.correlated)?;
-        let host = |ns: u64| {
-            let ticks = match ns.checked_sub(ORIGIN_NS) {
-                Some(after) => base.ticks.wrapping_add(frame.tick.ticks(after)),
-                None => base.ticks.wrapping_sub(frame.tick.ticks(ORIGIN_NS - ns)),
+    /// Places every launch. What nothing ties to the host starts at `origin`.
+    pub fn finish(&self, origin: i128) -> Vec<Placement> {
+        let tick = self.clocks.rate.map(Slope::of).unwrap_or_default();
+        let mut placed = synced::place(&self.synced, tick, self.drift);
+        let starts = self
+            .steady
+            .then(|| carried::starts(&self.unsynced, self.clocks.width, tick, self.drift));
+        placed.extend(match starts.flatten() {
+            Some(starts) => carried::place(&self.unsynced, &starts, self.drift, origin),
+            None => self.one_by_one(tick, origin),
+        });
+        placed.sort_by_key(|placed| placed.number);
+        let empty = self
+            .empty
+            .iter()
+            .map(|run| place_empty(run, &placed, origin));
+        placed.extend(empty.collect::<Vec<_>>());
+        placed
+    }
+
+    /// Puts each launch within its own host times: as near as they allow to where the clock suggests,
+    /// or else to the end of the one before.
+    fn one_by_one(&self, tick: Slope, origin: i128) -> Vec<Placement> {
+        let aligned = self.clocks.timing != Timing::Unaligned;
+        let mut previous: Option<(&Run, i128)> = None;
+        let mut placed = Vec::with_capacity(self.unsynced.len());
+        for run in &self.unsynced {
+            let guess = match previous {
+                None => origin,
+                Some((before, ns)) if !aligned => ns + before.length(),
+                Some((before, ns)) => {
+                    let (from, to, width) = (before.start.0, run.start.0, self.clocks.width);
+                    let ticks = width.elapsed(from, to);
+                    let ticks = ticks.map_or(width.offset(from, to).into(), i128::from);
+                    ns - before.start.1 + ns_in(tick, ticks) + run.start.1
+                }
             };
-            correlation.to_host(ticks).ok()
-        };
-        let (first, last) = (host(start)?, host(end)?);
-        let drift = last.ns.saturating_sub(first.ns).abs_diff(end - start);
-        Some((
-            first.ns.into(),
-            first.error_ns.max(last.error_ns.saturating_add(drift)),
-        ))
+            let room = run.room(guess);
+            let too_long = room.earliest().filter(|_| room.is_empty());
+            let shift = too_long.unwrap_or(room.nearest(0));
+            let error_ns = run.bound(room, shift, self.drift).filter(|_| aligned);
+            let finding = too_long.map(|_| Finding::OutsideHost);
+            placed.push(Placement::new(run, guess + shift, error_ns, finding));
+            previous = Some((run, guess + shift));
+        }
+        placed
     }
+}
+
+/// Puts a launch with no lanes at the end of the one before it, as far as its host times allow.
+fn place_empty(run: &Run, placed: &[Placement], origin: i128) -> Placement {
+    let before = placed.partition_point(|placed| placed.number < run.number);
+    let guess = match placed[..before].last() {
+        Some(last) => last.start_ns + i128::from(last.length_ns),
+        None => (run.submit_ns.map(i128::from))
+            .or(placed.first().map(|next| next.start_ns))
+            .unwrap_or(origin),
+    };
+    // It has no times that could be off.
+    Placement::new(run, guess + run.room(guess).nearest(0), Some(0), None)
+}
+
+/// `ticks`, forwards or backwards, in nanoseconds.
+fn ns_in(tick: Slope, ticks: i128) -> i128 {
+    ticks.signum() * i128::from(tick.ns(narrow(ticks.unsigned_abs())))
+}
+
+/// `ns`, forwards or backwards, in ticks.
+fn ticks_in(tick: Slope, ns: i128) -> i128 {
+    ns.signum() * i128::from(tick.ticks(narrow(ns.unsigned_abs())))
 }
 
 /// Stops at `u64::MAX`.

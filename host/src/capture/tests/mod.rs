@@ -3,6 +3,8 @@
 mod buffers;
 mod cells;
 mod files;
+mod placement;
+mod reuse;
 mod scripts;
 mod sessions;
 mod timing;

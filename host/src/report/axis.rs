@@ -1,5 +1,6 @@
 //! A time axis over the launches, with the long pauses between them cut out.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::View;
@@ -20,16 +21,23 @@ pub struct Axis {
 
 impl Axis {
     pub fn new(view: &View) -> Self {
+        Self::within(view, usize::MAX)
+    }
+
+    /// An axis of at most `most` stretches, from which only the longest pauses are cut.
+    pub fn within(view: &View, most: usize) -> Self {
         let launches = view.each_launch().filter(|(_, l)| !l.lanes.is_empty());
         let mut times: Vec<_> = (launches.map(|(_, l)| view.clip(l.start_ns, l.end_ns))).collect();
         times.sort_by_key(|time| time.start);
-        times.dedup_by(|next, last| {
-            let joined = next.start <= last.end;
-            if joined {
-                last.end = last.end.max(next.end);
-            }
-            joined
-        });
+        join(&mut times, 0);
+        if times.len() > most {
+            let mut pauses: Vec<_> = times
+                .windows(2)
+                .map(|t| Reverse(t[1].start - t[0].end))
+                .collect();
+            let Reverse(longest_kept) = *pauses.select_nth_unstable(most - 1).1;
+            join(&mut times, longest_kept);
+        }
         let length = |time: &Range<u64>| (time.end - time.start).max(1) as f64;
         let whole = match (times.first(), times.last()) {
             (Some(first), Some(last)) => first.start..last.end,
@@ -94,6 +102,17 @@ impl Axis {
             .take_while(move |s| s.time.start < to)
             .map(move |s| s.time.start.max(from)..s.time.end.min(to))
     }
+}
+
+/// Joins times, which are sorted by start, across pauses of up to `pause_ns`.
+fn join(times: &mut Vec<Range<u64>>, pause_ns: u64) {
+    times.dedup_by(|next, last| {
+        let joined = next.start.saturating_sub(last.end) <= pause_ns;
+        if joined {
+            last.end = last.end.max(next.end);
+        }
+        joined
+    });
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::View;
 use super::format::unit_noun;
-use crate::capture::TraceLane;
+use crate::capture::{TraceLane, TraceLaunch};
 
 /// Lanes that know no unit keep a row each up to this index. Beyond it they share rows in turn.
 const OWN_ROWS: u32 = 256;
@@ -13,6 +13,8 @@ const OWN_ROWS: u32 = 256;
 const NESTING_TRACKS: usize = 8;
 /// Perfetto counts a slice's depth in one byte.
 const MAX_DEPTH: usize = 200;
+/// A picture has at most this many lines of launches. Any more that ran at once share the last.
+const LAUNCH_LINES: usize = 8;
 
 /// A compute unit, or what stands in for one.
 pub struct Row<'a> {
@@ -92,6 +94,37 @@ pub fn rows<'a>(view: &View<'a>) -> Vec<Row<'a>> {
         }
     }
     rows
+}
+
+/// Sorts bars by their start, and gives each the first line that is free. Launches that overlap are
+/// not parts of each other, so unlike spans they never nest.
+pub fn in_lines<T>(mut bars: Vec<T>, time: impl Fn(&T) -> (u64, u64)) -> Vec<(T, usize)> {
+    bars.sort_by_key(|bar| time(bar).0);
+    let (mut taken, mut free) = (BinaryHeap::new(), BinaryHeap::new());
+    let place = |bar| {
+        let (start, end) = time(&bar);
+        while let Some(&Reverse((until, line))) = taken.peek() {
+            if until > start {
+                break;
+            }
+            taken.pop();
+            free.push(Reverse(line));
+        }
+        let line = free.pop().map_or(taken.len(), |Reverse(line)| line);
+        taken.push(Reverse((end, line)));
+        (bar, line)
+    };
+    bars.into_iter().map(place).collect()
+}
+
+/// The view's launches, each with its number and its line in a picture.
+pub fn launch_lines<'a>(view: &View<'a>) -> Vec<((usize, &'a TraceLaunch), usize)> {
+    let launches = view.each_launch().collect();
+    let mut lines = in_lines(launches, |(_, launch)| (launch.start_ns, launch.end_ns));
+    for (_, line) in &mut lines {
+        *line = (*line).min(LAUNCH_LINES - 1);
+    }
+    lines
 }
 
 /// Hands out slots to intervals that come by their start, reusing the one that was free first.

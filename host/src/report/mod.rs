@@ -30,6 +30,7 @@ mod format;
 mod html;
 mod layout;
 mod occupancy;
+mod overlap;
 mod palette;
 mod perfetto;
 mod raster;

@@ -8,6 +8,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::View;
+use super::overlap::Overlaps;
 use crate::capture::{TraceLane, TraceLaunch};
 
 const LAST_LANES: usize = 5;
@@ -26,6 +27,9 @@ pub struct LaunchStats {
     pub start_ns: u64,
     /// From then until its last lane closed. Where lanes are not aligned, the longest lane.
     pub duration_ns: u64,
+    /// The part of that time in which another launch ran on the same device, whatever the filters.
+    /// The figures below count this launch's lanes only. It needs aligned lanes.
+    pub overlap_ns: Option<u64>,
     /// How many lanes recorded.
     pub lanes: u64,
     /// How many compute units they ran on, where the target tells.
@@ -103,7 +107,12 @@ pub fn busy_stretches(view: &View, lanes: &mut [&TraceLane]) -> Vec<Range<u64>> 
     stretches
 }
 
-pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchStats {
+pub fn launch_stats(
+    view: &View,
+    number: usize,
+    launch: &TraceLaunch,
+    overlaps: &Overlaps,
+) -> LaunchStats {
     let device = view.device(launch);
     let time = view.clip(launch.start_ns, launch.end_ns);
     let duration_ns = time.end - time.start;
@@ -147,6 +156,9 @@ pub fn launch_stats(view: &View, number: usize, launch: &TraceLaunch) -> LaunchS
         device: launch.device,
         start_ns: time.start,
         duration_ns,
+        overlap_ns: device
+            .aligned
+            .then(|| overlaps.during(launch.device, &time)),
         lanes: lanes.len() as u64,
         units_used,
         busy,

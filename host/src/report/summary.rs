@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::View;
 use super::format::{counted, resolution_ns};
 use super::occupancy::{LaunchStats, launch_stats};
+use super::overlap::Overlaps;
 use super::self_time::{Children, SEARCHED};
 use crate::capture::{Problem, Span, SpanKind, TraceDevice, TraceLane};
 
@@ -257,15 +258,18 @@ impl View<'_> {
             unit: lane.unit,
             payload: span.payload(),
         });
-        let launches = self.each_launch();
+        let overlaps = Overlaps::of(self.trace);
+        let launches: Vec<_> = (self.each_launch())
+            .map(|(number, launch)| launch_stats(self, number, launch, &overlaps))
+            .collect();
         Summary {
             recorded: recorded.fold(0, u64::saturating_add),
             dropped,
             problems: self.trace.problems.clone(),
-            notes: self.notes(&spans, children.inexact),
+            notes: self.notes(&spans, &launches, children.inexact),
             devices: self.trace.devices.clone(),
             slowest: slowest.collect(),
-            launches: (launches.map(|(n, launch)| launch_stats(self, n, launch))).collect(),
+            launches,
             host_spans: self.host_stats(),
             spans,
             marks,
@@ -308,7 +312,12 @@ impl View<'_> {
         names
     }
 
-    fn notes(&self, spans: &[NameStats], self_inexact: bool) -> Vec<String> {
+    fn notes(
+        &self,
+        spans: &[NameStats],
+        launches: &[LaunchStats],
+        self_inexact: bool,
+    ) -> Vec<String> {
         let mut notes = Vec::new();
         if !self.filters.is_empty() {
             notes.push(format!("Filtered: {}.", self.filters.join("; ")));
@@ -336,6 +345,14 @@ impl View<'_> {
             notes.push(format!(
                 "Launch {number} is a sample: {warps}{blocks}. Its counts and totals are the sample's, \
                  and how busy it kept the device is not known.{others}"
+            ));
+        }
+        let overlapping = launches.iter().filter(|l| l.overlap_ns > Some(0)).count();
+        if overlapping > 0 {
+            notes.push(format!(
+                "{} shared a device with another that ran at the same time. Busy, occupancy and \
+                 tail count each launch's own lanes only.",
+                counted(overlapping as u64, "launch")
             ));
         }
         let below = spans.iter().map(|name| name.below_resolution);

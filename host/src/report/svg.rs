@@ -1,5 +1,7 @@
 //! The timeline as a picture.
 
+mod strips;
+
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::io::{self, BufWriter, Write};
@@ -188,41 +190,6 @@ impl Picture<'_> {
         self.y += 24.0;
     }
 
-    /// The host's spans and the launches, a line each.
-    fn strips(&mut self) {
-        let view = self.view;
-        let mut host: Vec<_> = (view.each_host_span())
-            .map(|span| (span.start_ns, span.end_ns, span.name.clone()))
-            .collect();
-        host.sort_by_key(|&(start, end, _)| (start, !end));
-        let launches = (view.each_launch())
-            .map(|(number, l)| (l.start_ns, l.end_ns, format!("{number}: {}", l.name)));
-        for (label, bars) in [("host", host), ("launch", launches.collect())] {
-            let (mut drawn, mut last) = (0, (f64::MIN, f64::MIN));
-            for (start, end, name) in bars {
-                let (from, to) = (self.x(self.axis.next_shown(start)), self.x(end));
-                let repeats = from < last.0 + 3.0 && to < last.1 + 3.0;
-                if to <= from || repeats {
-                    continue;
-                }
-                (drawn, last) = (drawn + 1, (from, to));
-                self.rect([from, self.y, (to - from - 1.0).max(1.0), 16.0], "#e4e8ee");
-                if let columns @ 4.. = ((to - from) / CHAR) as usize {
-                    self.text(
-                        from + 4.0,
-                        self.y + 12.0,
-                        "",
-                        &shortened(&name, columns - 2),
-                    );
-                }
-            }
-            if drawn > 0 {
-                self.text(LEFT - 8.0, self.y + 12.0, END, label);
-                self.y += 20.0;
-            }
-        }
-    }
-
     fn rows(&mut self) {
         let rows = rows_within(self.view, MOST_ROWS);
         let pitch = (ROWS_HEIGHT / rows.len().max(1)).clamp(3, 25);
@@ -387,6 +354,17 @@ impl Picture<'_> {
                 "time since {} on the capture's timeline",
                 Time::exact(one.time.start)
             ),
+            several
+                if several.len()
+                    < self
+                        .view
+                        .each_launch()
+                        .filter(|(_, l)| !l.lanes.is_empty())
+                        .count() =>
+            {
+                "time since each group of launches began, with the pauses between them cut out"
+                    .into()
+            }
             _ => "time since each launch began, with the pauses between launches cut out".into(),
         };
         self.text(LEFT + PLOT / 2.0, self.y + 36.0, middle, &title);

@@ -155,6 +155,7 @@ impl Summary {
                 Some(units) => format!("{used}/{units}"),
                 None => used.to_string(),
             });
+            let overlap = launch.overlap_ns.filter(|&ns| ns > 0);
             let tail = launch.tail_ns.map(|ns| {
                 let share = ns as f64 / launch.duration_ns as f64;
                 format!("{} ({:.0}%)", self.time_in(launch, ns), share * 100.0)
@@ -165,6 +166,7 @@ impl Summary {
                 optional((self.devices.len() > 1).then_some(&self.devices[launch.device].id)),
                 Time::exact(launch.start_ns).to_string(),
                 self.time_in(launch, launch.duration_ns),
+                optional(overlap.map(|ns| self.time_in(launch, ns))),
                 grouped(launch.lanes),
                 optional(used),
                 optional(launch.busy.map(percent)),
@@ -183,6 +185,7 @@ impl Summary {
             "<device",
             "start",
             "duration",
+            "overlap",
             "lanes",
             units,
             "busy",

@@ -160,6 +160,11 @@ impl<S: Sink> Walk<'_, S> {
     #[inline(always)]
     fn put(&mut self, tracks: &mut Tracks, event: &Event) -> io::Result<()> {
         let (track, _) = (self.nester).place(event.start, event.end.unwrap_or(event.start));
+        self.put_on(tracks, track, event)
+    }
+
+    #[inline(always)]
+    fn put_on(&mut self, tracks: &mut Tracks, track: usize, event: &Event) -> io::Result<()> {
         while tracks.ids.len() <= track {
             self.last_id += 1;
             self.sink.track(self.last_id, tracks.group, tracks.name)?;
@@ -226,21 +231,24 @@ impl<S: Sink> Walk<'_, S> {
     fn launches(&mut self, device: usize, group: u64) -> io::Result<()> {
         let view = self.view;
         let launches = view.each_launch().filter(|(_, l)| l.device == device);
-        let events = launches.map(|(number, launch)| {
+        let lines = layout::in_lines(launches.collect(), |(_, l)| (l.start_ns, l.end_ns));
+        let mut tracks = Tracks::new(group, "launches");
+        for ((number, launch), line) in lines {
             let mut args = vec![
                 (Arg::Launch, number as u64),
                 (Arg::Lanes, launch.lanes.len() as u64),
             ];
             args.extend(launch.complete_ns.map(|ns| (Arg::Complete, ns)));
-            Event {
+            let event = Event {
                 category: Category::Launch,
                 name: Name::Text(&launch.name),
                 start: launch.start_ns,
                 end: Some(launch.end_ns.max(launch.start_ns)),
-                args,
-            }
-        });
-        self.put_all(Tracks::new(group, "launches"), events)
+                args: &args[..],
+            };
+            self.put_on(&mut tracks, line, &event)?;
+        }
+        Ok(())
     }
 
     fn lane(&mut self, tracks: &mut Tracks, placed: &Placed, resolution: u64) -> io::Result<()> {

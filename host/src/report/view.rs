@@ -86,8 +86,11 @@ impl<'a> View<'a> {
         }
         let numbers = (0..count).filter(|&number| self.launches[number]);
         let kept = numbers.clone().map(|number| &self.trace.launches[number]);
-        let from = kept.clone().map(|l| l.submit_ns.unwrap_or(l.start_ns));
-        let to = kept.map(|l| l.complete_ns.unwrap_or(l.end_ns));
+        // Drift can put a launch outside its host times.
+        let from = kept
+            .clone()
+            .map(|l| l.start_ns.min(l.submit_ns.unwrap_or(u64::MAX)));
+        let to = kept.map(|l| l.end_ns.max(l.complete_ns.unwrap_or(0)));
         let during = from.min().unwrap_or(0)..to.max().unwrap_or(0);
         for (keep, span) in self.host_spans.iter_mut().zip(&self.trace.host_spans) {
             *keep &= touches(&during, span.start_ns, span.end_ns);

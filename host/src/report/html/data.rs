@@ -18,6 +18,8 @@ pub const MOST_DRAWN: usize = 200_000;
 const SUMMARY_ROWS: usize = 256;
 const SUMMARY_CELLS: usize = 6_000;
 const SUMMARY_LINES: usize = 4;
+/// A summary repeats each line in every stretch, so only this many are kept apart.
+const SUMMARY_STRETCHES: usize = 500;
 const CURVE_POINTS: usize = 20_000;
 /// Stands for a value that is not there.
 const NONE: i64 = -1;
@@ -79,11 +81,16 @@ impl Data {
                 _ => palette::colour(paint).to_owned(),
             },
         });
-        let axis = Axis::new(view);
+        let most = if summarised {
+            SUMMARY_STRETCHES
+        } else {
+            usize::MAX
+        };
+        let axis = Axis::within(view, most);
         let (start, end) = (axis.time(0.0), axis.time(2.0));
         let typical = summary
             .typical_launch()
-            .filter(|_| axis.stretches.len() > 1);
+            .filter(|_| axis.stretches.len() > 1 && summary.launches.len() <= most);
         let first = typical.map_or([start, end], |l| [l.start_ns, l.start_ns + l.duration_ns]);
         let launches = (view.each_launch())
             .map(|(number, l)| (number, visible(&l.name), time(l.start_ns), time(l.end_ns)));
@@ -232,28 +239,26 @@ impl Levels {
 }
 
 fn strips(view: &View, origin: u64) -> Vec<(&'static str, Vec<Bar>)> {
-    let host = (view.each_host_span()).map(|s| (visible(&s.name), s.start_ns, s.end_ns));
-    let launches = (view.each_launch()).map(|(number, l)| {
-        (
-            format!("{number}: {}", visible(&l.name)),
-            l.start_ns,
-            l.end_ns,
-        )
-    });
-    let strips = [
-        ("host", host.collect::<Vec<_>>()),
-        ("launch", launches.collect()),
-    ];
-    let strips = strips.into_iter().filter(|(_, bars)| !bars.is_empty());
-    let strips = strips.map(|(label, mut bars)| {
-        bars.sort_by_key(|bar| (bar.1, Reverse(bar.2)));
-        let (levels, _) = Levels::default().of(bars.iter().map(|bar| (bar.1, bar.2)));
-        let bars = bars.into_iter().zip(levels);
-        let bar =
-            |((name, start, end), level)| (name, level, since(origin, start), since(origin, end));
-        (label, bars.map(bar).collect())
-    });
-    strips.collect()
+    let bar = |name, level, start, end| (name, level, since(origin, start), since(origin, end));
+    let mut host: Vec<_> = view.each_host_span().collect();
+    host.sort_by_key(|span| (span.start_ns, Reverse(span.end_ns)));
+    let (levels, _) = Levels::default().of(host.iter().map(|s| (s.start_ns, s.end_ns)));
+    let host = (host.iter().zip(levels))
+        .map(|(s, level)| bar(visible(&s.name), level, s.start_ns, s.end_ns));
+    let launches = layout::launch_lines(view)
+        .into_iter()
+        .map(|((number, l), line)| {
+            bar(
+                format!("{number}: {}", visible(&l.name)),
+                line,
+                l.start_ns,
+                l.end_ns,
+            )
+        });
+    let mut strips: Vec<(_, Vec<Bar>)> =
+        vec![("host", host.collect()), ("launch", launches.collect())];
+    strips.retain(|(_, bars)| !bars.is_empty());
+    strips
 }
 
 /// A curve's steps, or its means if they are fewer.

@@ -4,7 +4,7 @@
 const canvas = $("canvas");
 const context = canvas.getContext("2d");
 const backing = document.createElement("canvas");
-const [AXIS, BAR, CURVE, LEVEL, STRIP_LEVELS] = [22, 18, 72, 16, 4];
+const [AXIS, BAR, CURVE, LEVEL, STRIP_LEVELS] = [22, 18, 72, 16, 8];
 // An owner is a span's index, NOBODY, or FIRST_LANE less a lane's index.
 const [NOBODY, FIRST_LANE] = [-1, -2];
 

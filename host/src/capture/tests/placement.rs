@@ -295,6 +295,16 @@ fn within_bound(
     times.collect()
 }
 
+fn wild() -> impl Strategy<Value = u64> {
+    prop_oneof![
+        0..9_u64,
+        0..SECOND,
+        NOW..NOW + SECOND,
+        u64::MAX - 9..,
+        any::<u64>()
+    ]
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), failure_persistence: None, cases: 500, ..Config::default() })]
 
@@ -325,5 +335,33 @@ proptest! {
                 prop_assert!(ppm != 0 || a_read[0] - a[0] == b_read[0] - b[0]);
             }
         }
+    }
+
+    #[test]
+    fn any_readings_and_host_times_keep_the_traces_promises(
+        launches in prop::collection::vec((prop::collection::vec([wild(), wild(), wild()], 0..4), any::<bool>(), wild(), wild()), 1..6),
+        device in 0_usize..6,
+    ) {
+        let mut capture = Capture::new(match device {
+            0 => gpu(),
+            1 => synced(50, &[0, SECOND], 0),
+            2 => Calibration::unknown("GPU"),
+            3 => Calibration::steady("GPU", Rate::new(1, u64::MAX).unwrap()),
+            4 => Calibration::steady("GPU", Rate::new(u64::MAX, 1).unwrap()),
+            _ => probed(model(19_200_000, 32, 1), model(SECOND, 32, 1)),
+        });
+        for (lanes, timed, a, b) in launches {
+            let mut buffer = Written::new(4, 1);
+            for (lane, [cycles, ticks, length]) in (0..).zip(lanes) {
+                let last = (cycles.wrapping_add(length), ticks.wrapping_add(length));
+                buffer.lane(lane, 0, &[(cycles, ticks), last], &[]);
+            }
+            match timed {
+                true => capture.add_timed("k", &NAMES, buffer.layout, &buffer.words, a.min(b)..a.max(b)),
+                false => capture.add("k", &NAMES, buffer.layout, &buffer.words),
+            }
+            .unwrap();
+        }
+        checked(&capture);
     }
 }

@@ -3,6 +3,12 @@
 mod buffer;
 mod edges;
 mod lane;
+#[cfg(all(
+    not(target_arch = "spirv"),
+    not(devclock_level_zero),
+    target_has_atomic = "64"
+))]
+mod log;
 mod mode;
 mod pair;
 mod part;

@@ -23,6 +23,8 @@
 //! maximum in cycles, each as a low and a high word.
 
 #[doc(hidden)]
+pub mod log;
+#[doc(hidden)]
 pub mod v2;
 
 /// The newest version of the layout.

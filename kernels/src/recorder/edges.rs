@@ -48,13 +48,20 @@ impl<M: Settings> Recorder<'_, M> {
     /// Whether records go to the stream. In the other modes they have a slot each.
     const STREAM: bool = Self::FAST && !Self::RING;
 
-    /// Reads the clocks before any memory, so that the lane starts when the kernel says.
+    /// Reads the clocks before it waits for any memory, so that the lane starts when the kernel says.
     #[inline(always)]
     pub(super) fn open(&mut self) {
+        if self.part.is_logged() && !self.part.opens(self.lane.is_writer()) {
+            return;
+        }
         let (cycles, now) = take_anchor();
         self.anchored_at = cycles;
-        self.part
-            .claim(self.lane.index(), self.lane.stage(), self.lane.is_writer());
+        self.part.claim(
+            self.lane.index(),
+            self.lane.count(),
+            self.lane.stage(),
+            self.lane.is_writer(),
+        );
         self.stream = Stream::new(&self.part);
         let clocks = if target::DEVICE_WIDE {
             0
@@ -76,6 +83,9 @@ impl<M: Settings> Recorder<'_, M> {
 
     #[inline(always)]
     pub(super) fn close(&mut self) {
+        if self.part.is_logged() && !self.part.is_kept(self.lane.count()) {
+            return;
+        }
         if Part::<M>::IN_REGISTERS {
             // Totals leave their registers before the anchor needs some.
             if self.lapping {
@@ -106,7 +116,7 @@ impl<M: Settings> Recorder<'_, M> {
             (cycles.stamped(tag), now.stamped(count))
         };
         if Part::<M>::STAGED {
-            let home = self.part.find_home();
+            let home = self.part.find_home(self.lane.count());
             self.part.close(closing(
                 !self.stream.has_room(0) | !Part::<M>::holds_stage(home),
             ));

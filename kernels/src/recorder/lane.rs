@@ -148,15 +148,34 @@ impl Lane {
         }
     }
 
+    #[inline(always)]
+    const fn in_block(&self) -> u32 {
+        let last = self.group_of(self.thread.block_threads().wrapping_sub(1));
+        self.chosen_below(last.wrapping_add(1))
+    }
+
     /// The lane's number, block after block; `u32::MAX` if it does not fit.
     #[inline(always)]
     pub const fn index(&self) -> u32 {
-        let last = self.group_of(self.thread.block_threads().wrapping_sub(1));
-        index_step(
-            self.turn(),
-            self.chosen_below(last.wrapping_add(1)),
-            self.rank(),
-        )
+        index_step(self.turn(), self.in_block(), self.rank())
+    }
+
+    /// How many lanes the launch has, or 0 if the lane does not know its place.
+    #[inline(always)]
+    pub(super) const fn count(&self) -> u32 {
+        let grid = self.thread.grid_size;
+        let last = (grid[0].wrapping_mul(grid[1]).wrapping_mul(grid[2])).wrapping_sub(1);
+        let blocks = if self.every <= 1 {
+            last
+        } else {
+            last / self.every
+        }
+        .wrapping_add(1);
+        if self.placed {
+            blocks.wrapping_mul(self.in_block())
+        } else {
+            0
+        }
     }
 
     /// Whether this thread writes the lane.

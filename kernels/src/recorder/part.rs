@@ -1,5 +1,6 @@
 //! One lane's part of the buffer, or its stage. Every write of a recorder is checked here or in `stream`.
 
+mod logged;
 mod stream;
 
 pub(super) use stream::Stream;
@@ -20,6 +21,8 @@ pub(super) struct Room {
     start: u32,
     capacity: u32,
     anchors: u32,
+    /// In a log, the sum of what a staged lane has stored there.
+    sum: u32,
 }
 
 #[derive(Debug)]
@@ -36,6 +39,7 @@ const NO_ROOM: Room = Room {
     start: 0,
     capacity: 0,
     anchors: 0,
+    sum: 0,
 };
 
 #[inline(always)]
@@ -73,12 +77,15 @@ impl<'a, M: Settings> Part<'a, M> {
         }
     }
 
-    /// Finds a lane's room in the buffer. A `writer` that gets none, or is `homeless`, tells the host.
+    /// Finds the room of `lane`, one of the launch's `lanes`. A `writer` that gets none, or is `homeless`, tells the host.
     ///
     /// The header may be anything at all, so the lane is held to the buffer's real length. A header
     /// that fails its check could put one lane on top of another, so then nothing is written.
     #[inline(always)]
-    fn find(&mut self, lane: u32, writer: bool, homeless: bool) -> Room {
+    fn find(&mut self, lane: u32, lanes: u32, writer: bool, homeless: bool) -> Room {
+        if self.is_logged() {
+            return self.find_entry(lane, lanes, homeless);
+        }
         let len = self.buffer.len();
         let framed = len >= HEADER_WORDS + TRAILER_WORDS;
         let mut layout = empty();
@@ -109,33 +116,41 @@ impl<'a, M: Settings> Part<'a, M> {
             start: lane.wrapping_mul(stride).wrapping_add(HEADER_WORDS),
             capacity,
             anchors,
+            sum: 0,
         }
     }
 
     /// Takes the lane's room in the buffer, or the stage of the block's lane `rank`. Call it once.
     #[inline(always)]
-    pub fn claim(&mut self, lane: u32, rank: u32, writer: bool) {
+    pub fn claim(&mut self, lane: u32, lanes: u32, rank: u32, writer: bool) {
         if Self::STAGED {
             self.mode.choose_stage(rank);
             self.room.live = settled(writer & (rank < M::STAGE_LANES));
             self.room.capacity = Self::STAGE_CAPACITY;
             if writer & !self.room.live {
-                self.find(lane, true, true);
+                self.find(lane, lanes, true, true);
             }
         } else {
-            self.room = self.find(lane, writer, false);
+            self.room = self.find(lane, lanes, writer, false);
         }
     }
 
     /// Finds the room in the buffer of a staged lane that is about to close.
     #[inline(always)]
-    pub fn find_home(&mut self) -> Room {
+    pub fn find_home(&mut self, lanes: u32) -> Room {
         if !self.room.live {
             return NO_ROOM;
         }
-        // SAFETY: a live part has a header.
-        let kept = unsafe { self.mode.load_staged(self.header(v2::CLOSING as i32)) };
-        self.find(kept.0.low(), true, false)
+        self.find(self.staged_index(), lanes, true, false)
+    }
+
+    /// The lane's index, which a live stage keeps until it closes.
+    #[inline(always)]
+    fn staged_index(&self) -> u32 {
+        // SAFETY: both callers have checked that the part is live, and so has a header.
+        unsafe { self.mode.load_staged(self.header(v2::CLOSING as i32)) }
+            .0
+            .low()
     }
 
     #[inline(always)]
@@ -152,7 +167,7 @@ impl<'a, M: Settings> Part<'a, M> {
     /// Copies the stage to the end of the lane's records and header. Where that is too small, only
     /// the header's slots are copied.
     #[inline(always)]
-    pub fn unstage(&mut self, home: Room) {
+    pub fn unstage(&mut self, mut home: Room) {
         if !(home.live & self.room.live) {
             return;
         }
@@ -167,9 +182,11 @@ impl<'a, M: Settings> Part<'a, M> {
             unsafe {
                 let slot = self.mode.load_staged(self.place(word));
                 self.buffer.store::<4>(to.step(word as i32), wanted, slot);
+                Self::add_to_sum(&mut home, wanted, slot);
             }
             word += SLOT_WORDS;
         }
+        self.seal(home);
     }
 
     #[inline(always)]
@@ -274,6 +291,9 @@ impl<'a, M: Settings> Part<'a, M> {
     pub fn close(&mut self, closing: Slot) {
         // SAFETY: every lane has a header.
         unsafe { self.store::<4>(self.header(v2::CLOSING as i32), self.room.live, closing) };
+        if !Self::STAGED {
+            self.seal(self.room);
+        }
     }
 
     /// Writes anchor slot `index`, if the lane has it. After the layout's anchor slots come the lane's

@@ -14,6 +14,13 @@ pub struct SpanBuffer<'a> {
     /// Whether the words are known to be in global memory. Inlining turns it into a constant.
     #[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
     global: bool,
+    /// With this, the words are a log and `len` means nothing.
+    #[cfg(all(
+        not(target_arch = "spirv"),
+        not(devclock_level_zero),
+        target_has_atomic = "64"
+    ))]
+    pub(in crate::recorder) log: Option<crate::recorder::log::InLog>,
     words: PhantomData<&'a mut [u32]>,
 }
 
@@ -65,6 +72,12 @@ impl<'a> SpanBuffer<'a> {
             len: words.len(),
             #[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
             global: false,
+            #[cfg(all(
+                not(target_arch = "spirv"),
+                not(devclock_level_zero),
+                target_has_atomic = "64"
+            ))]
+            log: None,
             words: PhantomData,
         }
     }
@@ -83,6 +96,12 @@ impl<'a> SpanBuffer<'a> {
             len,
             #[cfg(all(target_arch = "nvptx64", not(devclock_level_zero)))]
             global: true,
+            #[cfg(all(
+                not(target_arch = "spirv"),
+                not(devclock_level_zero),
+                target_has_atomic = "64"
+            ))]
+            log: None,
             words: PhantomData,
         }
     }

@@ -4,6 +4,7 @@
 #![cfg(target_arch = "nvptx64")]
 #![feature(abi_ptx, asm_experimental_arch)]
 
+mod logged;
 mod real;
 
 use core::arch::asm;

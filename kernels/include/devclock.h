@@ -29,6 +29,7 @@ typedef unsigned int devclock_u32;
 #if !defined(DEVCLOCK_OPENCL_) && !defined(__CUDACC_RTC__) && (__STDC_HOSTED__ || defined(_MSC_VER))
 #define DEVCLOCK_HOSTED_ 1
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #if defined(__cplusplus) && !defined(CLOCK_MONOTONIC)
@@ -139,6 +140,23 @@ typedef unsigned int devclock_u32;
 #define DEVCLOCK_V2_TAG_PAYLOAD_ 0x1A01u
 #define DEVCLOCK_V2_TAG_NOTE_ 0x1A02u
 #define DEVCLOCK_V2_TAG_ANCHOR_ 0x1A04u
+/* The log of wire/log.rs. */
+#define DEVCLOCK_LOG_ALIGNMENT_ 0x10000u
+#define DEVCLOCK_LOG_UNIT_WORDS_ 8u
+#define DEVCLOCK_LOG_PAGES_ 4u
+#define DEVCLOCK_LOG_FILLS_ 0u
+#define DEVCLOCK_LOG_LOST_ 4u
+#define DEVCLOCK_LOG_HOMELESS_ 6u
+#define DEVCLOCK_LOG_KERNELS_ 64u
+#define DEVCLOCK_LOG_TURNS_ 0x4000u
+#define DEVCLOCK_LOG_TURN_BITS_ 14u
+#define DEVCLOCK_LOG_FIRST_PAGE_ 0xC000u
+#define DEVCLOCK_LOG_TAG_WORDS_ 8u
+#define DEVCLOCK_LOG_SEAL_ 4u
+#define DEVCLOCK_LOG_SUMMED_ 1u
+#define DEVCLOCK_LOG_FENCED_ 2u
+#define DEVCLOCK_LOG_FILLER_ 1u
+#define DEVCLOCK_LOG_SCATTER_ 0x9E3779B9u
 /* Very many laps are counted in the note, which takes a cell. */
 #define DEVCLOCK_CAPACITY_FOR_LAPS_(laps) \
   (((laps) / 4 + ((laps) >= (int)DEVCLOCK_V2_COUNT_IN_NOTE_ && (laps) % 4 == 3)) * 2)
@@ -149,6 +167,11 @@ DEVCLOCK_FN_ devclock_u32 devclock_layout_check_(devclock_u32 lanes, devclock_u3
 
 DEVCLOCK_FN_ devclock_u32 devclock_stride_(devclock_u32 capacity, devclock_u32 anchors) {
   return DEVCLOCK_WIRE_LANE_WORDS + (capacity + anchors) * DEVCLOCK_WIRE_SLOT_WORDS;
+}
+
+/* The units of a log's page that a lane of `stride` words takes. */
+DEVCLOCK_FN_ devclock_u32 devclock_entry_units_(devclock_u32 stride) {
+  return (stride + DEVCLOCK_LOG_TAG_WORDS_ + DEVCLOCK_LOG_UNIT_WORDS_ - 1) / DEVCLOCK_LOG_UNIT_WORDS_;
 }
 
 DEVCLOCK_FN_ devclock_u32 devclock_lesser_(devclock_u32 a, devclock_u32 b) { return a < b ? a : b; }
@@ -436,8 +459,12 @@ DEVCLOCK_FN_ devclock_u32 devclock_turn_(devclock_place place) {
   return place.block == 0xFFFFFFFFu ? place.block : place.block / place.every;
 }
 
+DEVCLOCK_FN_ devclock_u32 devclock_lanes_in_block_(devclock_place place) {
+  return devclock_chosen_below_(place, (place.threads - 1) / place.size + 1);
+}
+
 DEVCLOCK_FN_ devclock_lane devclock_lane_of_(devclock_place place) {
-  devclock_u64 lanes = devclock_chosen_below_(place, (place.threads - 1) / place.size + 1);
+  devclock_u64 lanes = devclock_lanes_in_block_(place);
   int chosen = devclock_chosen_below_(place, place.thread / place.size + 1) != devclock_rank_(place);
   return devclock_lane_at(devclock_turn_(place) * lanes + devclock_rank_(place),
                           (place.thread % place.size == 0) & chosen & (place.block % place.every == 0));
@@ -607,6 +634,7 @@ typedef struct devclock_record_ {
 /* Where a lane is. A thread that is no writer, or whose lane has no place, is not `live`. */
 typedef struct devclock_room_ {
   devclock_u32 live, start, capacity, anchors;
+  devclock_u32 sum; /* In a log, of what a staged lane has stored there. */
 } devclock_room_;
 
 /* A span that has begun. Give it to devclock_end; spans may end in any order. */
@@ -635,6 +663,9 @@ typedef struct devclock_recorder {
   devclock_u32 staged;
   devclock_tally *tallies;
   devclock_u32 names;
+  /* Whether the words are a log, and the word of the kernel's slot. On a CPU, the launch's id and blocks too. */
+  devclock_u32 logged, kernel, grid, blocks;
+  devclock_u32 turn, share; /* The answers to devclock_ask_. */
 
   /* The stream: the cell after the newest record, the cells from there on, and the spans that fit if
    * there is no lap. All run on past a full lane, but `fits` stays false from then on. */
@@ -755,6 +786,128 @@ DEVCLOCK_FN_ void devclock_set_note_(devclock_recorder *r, devclock_u32 wanted, 
   devclock_store_(r, 2, devclock_in_header_(r, -2), r->room.live && wanted, note, 0);
 }
 
+#define DEVCLOCK_SUM_(slot) \
+  ((devclock_u32)((slot).first + ((slot).first >> 32) + (slot).second + ((slot).second >> 32)))
+
+/* A lane's entry in a log, as in kernels/src/recorder/log.rs. A CPU has this for the tests' sake. */
+#if defined(__CUDA_ARCH__) && defined(__CUDACC__)
+#define DEVCLOCK_LOGS_ 1
+DEVCLOCK_FN_ devclock_u32 devclock_grid_(const devclock_recorder *) {
+  devclock_u64 id;
+  asm volatile("mov.u64 %0, %%gridid;" : "=l"(id));
+  return (devclock_u32)id;
+}
+#define DEVCLOCK_BLOCKS_(r) (gridDim.x * gridDim.y * gridDim.z)
+#define DEVCLOCK_RELEASE_() asm volatile("membar.gl;" : : : "memory")
+#define DEVCLOCK_LOAD_WORD_(to, at) asm volatile("ld.global.ca.u32 %0, [%1];" : "=r"(to) : "l"(at))
+#define DEVCLOCK_LOAD_FRESH_(to, at) asm volatile("ld.volatile.global.u64 %0, [%1];" : "=l"(to) : "l"(at))
+#define DEVCLOCK_LOAD_FILLS_(slot, at) \
+  asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];" : "=l"(slot.first), "=l"(slot.second) : "l"(at))
+#define DEVCLOCK_ADD_(old, at, n) asm volatile("atom.global.add.u32 %0, [%1], %2;" : "=r"(old) : "l"(at), "r"(n) : "memory")
+#define DEVCLOCK_ADD_WIDE_(at, n) asm volatile("red.global.add.u64 [%0], %1;" : : "l"(at), "l"((devclock_u64)(n)))
+#define DEVCLOCK_RAISE_WIDE_(at, to) asm volatile("red.global.max.u64 [%0], %1;" : : "l"(at), "l"(to))
+#define DEVCLOCK_REPLACE_WIDE_(at, old, to) \
+  asm volatile("{ .reg .b64 was; atom.global.cas.b64 was, [%0], %1, %2; }" : : "l"(at), "l"(old), "l"(to))
+#elif defined(DEVCLOCK_LOG_ON_CPU_)
+#define DEVCLOCK_LOGS_ 1
+#define devclock_grid_(r) ((r)->grid)
+#define DEVCLOCK_BLOCKS_(r) ((r)->blocks)
+#define DEVCLOCK_RELEASE_() __atomic_thread_fence(__ATOMIC_RELEASE)
+#define DEVCLOCK_LOAD_WORD_(to, at) to = __atomic_load_n(at, __ATOMIC_RELAXED)
+#define DEVCLOCK_LOAD_FRESH_(to, at) DEVCLOCK_LOAD_WORD_(to, (devclock_u64 *)(at))
+#define DEVCLOCK_LOAD_FILLS_(slot, at) slot = DEVCLOCK_LOAD_((volatile devclock_u32 *)(at))
+#define DEVCLOCK_ADD_(old, at, n) old = __atomic_fetch_add(at, n, __ATOMIC_ACQUIRE)
+#define DEVCLOCK_ADD_WIDE_(at, n) __atomic_fetch_add((devclock_u64 *)(at), n, __ATOMIC_RELAXED)
+#define DEVCLOCK_REPLACE_WIDE_(at, old, to) __sync_bool_compare_and_swap((devclock_u64 *)(at), old, to)
+#define DEVCLOCK_RAISE_WIDE_(at, to) \
+  for (devclock_u64 was; (DEVCLOCK_LOAD_FRESH_(was, at)) < to;) DEVCLOCK_REPLACE_WIDE_(at, was, to)
+#endif
+
+#ifdef DEVCLOCK_LOGS_
+DEVCLOCK_FN_ devclock_words_ devclock_turn_of_(const devclock_recorder *r) {
+  return r->words + DEVCLOCK_LOG_TURNS_ + 2 * (devclock_grid_(r) % (1u << DEVCLOCK_LOG_TURN_BITS_));
+}
+
+DEVCLOCK_FN_ devclock_u32 devclock_lanes_in_launch_(const devclock_recorder *r) {
+  return ((DEVCLOCK_BLOCKS_(r) - 1) / r->place.every + 1) * devclock_lanes_in_block_(r->place);
+}
+
+/* Starts the loads that say whether the launch is recorded. */
+DEVCLOCK_FN_ void devclock_ask_(devclock_recorder *r) {
+  DEVCLOCK_LOAD_WORD_(r->turn, devclock_turn_of_(r) + 1);
+  DEVCLOCK_LOAD_WORD_(r->share, r->words + r->kernel + 2);
+}
+
+/* Counts lane `index` in its turn, and says whether its launch is one of those chosen. */
+DEVCLOCK_FN_ int devclock_is_chosen_(devclock_recorder *r, devclock_u32 index) {
+  devclock_u32 grid = devclock_grid_(r), owner = grid >> DEVCLOCK_LOG_TURN_BITS_ & 0xFFFF;
+  devclock_u32 replays = r->turn >> 16 == owner ? r->turn & 0xFFFF : 0;
+  devclock_u64 fresh = (devclock_u64)owner << 48, old;
+  devclock_words_ at = devclock_turn_of_(r);
+  if (r->turn >> 16 < owner) {
+    DEVCLOCK_RAISE_WIDE_(at, fresh);
+  } else if (r->turn >> 16 > owner) {
+    DEVCLOCK_LOAD_FRESH_(old, at);
+    if (old >> 48 != owner) DEVCLOCK_REPLACE_WIDE_(at, old, fresh);
+  }
+  DEVCLOCK_ADD_WIDE_(at, index ? 1 : 0x100000001ull - devclock_lanes_in_launch_(r));
+  return (replays ? replays : grid) * DEVCLOCK_LOG_SCATTER_ >> 1 < r->share;
+}
+
+/* Takes `units` of the fullest page that is not full, and returns their first word, or 0. */
+DEVCLOCK_FN_ devclock_u32 devclock_take_(devclock_recorder *r, devclock_u32 units, devclock_u32 room) {
+  for (devclock_u32 tries = 0; tries < devclock_tie(2 * DEVCLOCK_LOG_PAGES_); tries++) {
+    devclock_slot_ fills;
+    devclock_u32 best = 0, first;
+    DEVCLOCK_LOAD_FILLS_(fills, r->words + DEVCLOCK_LOG_FILLS_);
+    DEVCLOCK_UNROLL_
+    for (devclock_u32 page = 0; page < DEVCLOCK_LOG_PAGES_; page++) {
+      devclock_u32 fill = (devclock_u32)((page < 2 ? fills.first : fills.second) >> page % 2 * 32);
+      devclock_u32 rank = fill < room ? (fill + 1) * DEVCLOCK_LOG_PAGES_ + page : 0;
+      best = best < rank ? rank : best;
+    }
+    if (!best) break;
+    best %= DEVCLOCK_LOG_PAGES_;
+    DEVCLOCK_ADD_(first, r->words + DEVCLOCK_LOG_FILLS_ + best, units);
+    devclock_u32 at = DEVCLOCK_LOG_FIRST_PAGE_ + (best * room + first) * DEVCLOCK_LOG_UNIT_WORDS_;
+    if (first < room && units <= room - first) return at;
+    devclock_store_to_(r, 0, 1, devclock_locate_(r, 0, at, 0), first < room, devclock_cells_(DEVCLOCK_LOG_FILLER_, 0));
+  }
+  return 0;
+}
+
+DEVCLOCK_FN_ devclock_room_ devclock_find_entry_(devclock_recorder *r, devclock_lane lane, devclock_u32 homeless) {
+  devclock_room_ room = {0, 0, 0, 0, 0};
+  devclock_slot_ slot;
+  if (homeless) return r->words[DEVCLOCK_LOG_HOMELESS_] = 1, room;
+  if (!r->staged && !devclock_is_chosen_(r, lane.index)) return room;
+  slot = DEVCLOCK_LOAD_(r->words + r->kernel);
+  devclock_u32 capacity = (devclock_u32)slot.first, anchors = (devclock_u32)(slot.first >> 32);
+  devclock_u32 at = devclock_take_(r, devclock_entry_units_(devclock_stride_(capacity, anchors)),
+                                   (devclock_u32)(slot.second >> 32) / DEVCLOCK_LOG_UNIT_WORDS_);
+  if (!at) {
+    DEVCLOCK_ADD_WIDE_(r->words + DEVCLOCK_LOG_LOST_, 1);
+    return room;
+  }
+  slot = devclock_cells_(devclock_pair_(r->kernel, devclock_grid_(r)), devclock_pair_(lane.index, devclock_lanes_in_launch_(r)));
+  devclock_store_to_(r, 0, 4, devclock_locate_(r, 0, at, 0), 1, slot);
+  room.live = 1, room.start = at + DEVCLOCK_LOG_TAG_WORDS_, room.capacity = capacity, room.anchors = anchors;
+  room.sum = DEVCLOCK_SUM_(slot);
+  return room;
+}
+
+/* Hands a closed lane to the host. A staged lane knows its sum, so it need not wait for its stores. */
+DEVCLOCK_FN_ void devclock_seal_(devclock_recorder *r, devclock_room_ home) {
+  if (!r->logged || !home.live) return;
+  if (!r->staged) DEVCLOCK_RELEASE_();
+  devclock_u64 seal = r->staged ? devclock_pair_(DEVCLOCK_LOG_SUMMED_, home.sum) : DEVCLOCK_LOG_FENCED_;
+  devclock_store_to_(r, 0, 2, devclock_locate_(r, 0, home.start - DEVCLOCK_LOG_TAG_WORDS_, DEVCLOCK_LOG_SEAL_), 1,
+                     devclock_cells_(seal, 0));
+}
+#else
+#define devclock_seal_(r, home) ((void)0)
+#endif
+
 /* Finds the lane's room in the buffer. A writer that gets none, or is `homeless`, tells the host.
  *
  * The header may be anything at all, so the lane is held to the buffer's real length. A header that
@@ -763,7 +916,10 @@ DEVCLOCK_FN_ devclock_room_ devclock_find_(devclock_recorder *r, devclock_lane l
   const devclock_u32 frame = DEVCLOCK_WIRE_HEADER_WORDS + DEVCLOCK_WIRE_TRAILER_WORDS;
   devclock_u32 lanes = 0, check = 0, framed = r->words && r->count >= frame;
   devclock_room_ room;
-  room.capacity = room.anchors = 0;
+  room.capacity = room.anchors = room.sum = 0;
+#ifdef DEVCLOCK_LOGS_
+  if (r->logged) return devclock_find_entry_(r, lane, homeless);
+#endif
 #ifdef DEVCLOCK_PTX_
   framed = framed && (devclock_u64)r->words % 16 == 0;
 #endif
@@ -810,8 +966,11 @@ DEVCLOCK_FN_ void devclock_unstage_(devclock_recorder *r, devclock_room_ home) {
   devclock_at_ to = devclock_locate_(r, 0, home.start, devclock_stride_(home.capacity, 0)) - words * DEVCLOCK_STEP_;
   for (devclock_u32 word = 0; word < words; word += DEVCLOCK_WIRE_SLOT_WORDS) {
     devclock_u32 wanted = home.capacity >= r->room.capacity || word >= words - 3 * DEVCLOCK_WIRE_SLOT_WORDS;
-    devclock_store_to_(r, 0, 4, to + word * DEVCLOCK_STEP_, wanted, devclock_load_staged_(r, devclock_in_lane_(r, word)));
+    devclock_slot_ slot = devclock_load_staged_(r, devclock_in_lane_(r, word));
+    devclock_store_to_(r, 0, 4, to + word * DEVCLOCK_STEP_, wanted, slot);
+    home.sum += wanted ? DEVCLOCK_SUM_(slot) : 0;
   }
+  devclock_seal_(r, home);
 }
 
 DEVCLOCK_FN_ devclock_u64 devclock_cycles_(void) {
@@ -991,7 +1150,8 @@ DEVCLOCK_FN_ devclock_recorder devclock_prepare_(devclock_words_ words, devclock
   r.place = place;
   r.mode = (devclock_u32)mode;
   r.cycle_bits = 64;
-  r.room.live = r.room.start = r.room.capacity = r.room.anchors = 0;
+  r.room.live = r.room.start = r.room.capacity = r.room.anchors = r.room.sum = 0;
+  r.logged = r.kernel = r.grid = r.blocks = r.turn = r.share = 0;
   r.stage = 0;
   r.tallies = 0;
   r.anchored_at = r.next = r.staged = r.names = r.left = r.slots_left = r.slot_taken = r.lapped = r.wide = 0;
@@ -1003,9 +1163,17 @@ DEVCLOCK_FN_ devclock_recorder devclock_prepare_(devclock_words_ words, devclock
   return r;
 }
 
-/* Reads the clocks before any memory, so that the lane starts when the kernel says. */
+/* Reads the clocks before it waits for any memory, so that the lane starts when the kernel says. */
 DEVCLOCK_FN_ devclock_recorder devclock_open_(devclock_recorder r) {
   if (!DEVCLOCK_ON_(&r)) return r;
+#ifdef DEVCLOCK_LOGS_
+  if (r.logged) {
+    /* Only a writer opens, and its answers arrive while it works. */
+    r.next = devclock_in_lane_(&r, 0);
+    if (!r.kernel || !devclock_lane_of_(r.place).writer) return r.room.live = 0, r;
+    devclock_ask_(&r);
+  }
+#endif
   devclock_slot_ anchor = devclock_take_anchor_(&r);
   devclock_lane lane = devclock_lane_of_(r.place);
   if (!r.staged) r.room = devclock_find_(&r, lane, 0);
@@ -1064,6 +1232,22 @@ DEVCLOCK_FN_ devclock_recorder devclock_with_tallies_(devclock_recorder r, devcl
   }
   return r;
 }
+
+/* A kernel's place in a log, which any launches share: on any stream, and in any replay of a graph. It is
+ * a kernel's argument, and devclock_log.h makes one. With a handle of 0, nothing is recorded. */
+typedef struct devclock_log {
+  devclock_u64 handle;
+} devclock_log;
+
+#if defined(__CUDACC__) || defined(DEVCLOCK_LOG_ON_CPU_)
+DEVCLOCK_FN_ devclock_recorder devclock_prepare_log_(devclock_log log, devclock_place place, devclock_mode mode) {
+  devclock_u32 offset = (devclock_u32)log.handle % DEVCLOCK_LOG_ALIGNMENT_;
+  devclock_recorder r = devclock_prepare_((devclock_words_)(log.handle - offset), 0, place, mode);
+  r.logged = 1;
+  r.kernel = offset / 4;
+  return r;
+}
+#endif
 
 #if DEVCLOCK_HAS_CLOCK || defined(DEVCLOCK_SPANS_OFF)
 #define DEVCLOCK_CAN_OPEN_ 1
@@ -1251,6 +1435,12 @@ DEVCLOCK_FN_ void devclock_mark_with(devclock_recorder *r, devclock_u32 name, de
 
 DEVCLOCK_FN_ void devclock_close_(devclock_recorder *r) {
   devclock_u32 count = 0;
+#ifdef DEVCLOCK_LOGS_
+  if (r->logged && r->staged) {
+    devclock_slot_ kept = devclock_load_staged_(r, devclock_in_header_(r, DEVCLOCK_V2_CLOSING_));
+    if (!devclock_is_chosen_(r, (devclock_u32)kept.first)) return;
+  }
+#endif
   if (r->names) {
     /* Totals leave their registers before the anchor needs some. */
     if (r->lapping) devclock_end_lap_(r, devclock_read_());
@@ -1285,6 +1475,7 @@ DEVCLOCK_FN_ void devclock_close_(devclock_recorder *r) {
   devclock_store_(r, 4, devclock_in_header_(r, DEVCLOCK_V2_CLOSING_), r->room.live, devclock_stamp_(anchor.first, tag),
                   devclock_stamp_(anchor.second, noted ? DEVCLOCK_V2_COUNT_IN_NOTE_ : count));
   if (r->staged) devclock_unstage_(r, home);
+  else devclock_seal_(r, home);
 }
 
 /* Ends the open lap, stores what is still held and closes the lane. Later calls with this recorder do nothing. */
@@ -1385,6 +1576,21 @@ public:
       : r_(devclock_open_(devclock_with_tallies_(devclock_prepare_(words, count, where.place, MODE), tallies, NAMES))) {
     static_assert(MODE == DEVCLOCK_KEEP_FIRST || MODE >= DEVCLOCK_TOTALS, "tallies are for totals");
   }
+#ifdef __CUDACC__
+  /* The same three ways, into a log. */
+  __device__ __forceinline__ Recorder(devclock_log log, devclock_place place)
+      : r_(devclock_open_(devclock_prepare_log_(log, place, MODE))) {}
+  template <u32 LAPS, u32 LANES>
+  __device__ __forceinline__ Recorder(devclock_log log, devclock_place place, Stage<LAPS, LANES> &stage)
+      : r_(devclock_open_(devclock_with_stage_(devclock_prepare_log_(log, place, MODE), stage.words, LAPS, LANES))) {
+    static_assert(MODE == DEVCLOCK_KEEP_FIRST || MODE == DEVCLOCK_OFF, "only the default mode has a stage");
+  }
+  template <decltype(sizeof 0) NAMES>
+  __device__ __forceinline__ Recorder(devclock_log log, devclock_place place, devclock_tally (&tallies)[NAMES])
+      : r_(devclock_open_(devclock_with_tallies_(devclock_prepare_log_(log, place, MODE), tallies, NAMES))) {
+    static_assert(MODE == DEVCLOCK_KEEP_FIRST || MODE >= DEVCLOCK_TOTALS, "tallies are for totals");
+  }
+#endif
   DEVCLOCK_INLINE_ ~Recorder() { devclock_close(&r_); }
   Recorder(const Recorder &) = delete;
   Recorder &operator=(const Recorder &) = delete;
@@ -1476,25 +1682,27 @@ static inline const char *devclock_init(devclock_u32 *words, size_t count, devcl
   return NULL;
 }
 
-/* A device and its clock. Make one with a function below, then set the last two fields if known. */
+/* A device and its clock. Make one with a function below, then set the other fields that you know. */
 typedef struct devclock_device {
   const char *name;
   devclock_u32 clock_kind_;
   devclock_u64 hz_;
   devclock_u32 compute_units;
   devclock_u64 cycle_hz; /* The cycle counter's nominal rate, for lanes too short to show their own. */
+  unsigned char uuid[16]; /* It tells two devices of one model apart. Zeros mean that it is unknown. */
+  devclock_u32 cuda_;     /* CUDA's index for it plus one, or 0. */
 } devclock_device;
 
 /* A device whose get_device_clock() ticks at `hz`. With 0, the report estimates the rate from the
  * host's times around the launch, and says that it did. */
 static inline devclock_device devclock_device_at(const char *name, devclock_u64 hz) {
-  devclock_device device = {name, hz ? 2u : 0u, hz, 0, 0};
+  devclock_device device = {name, hz ? 2u : 0u, hz, 0, 0, {0}, 0};
   return device;
 }
 
 /* An NVIDIA GPU. Its clock counts nanoseconds. */
 static inline devclock_device devclock_device_nvidia(const char *name) {
-  devclock_device device = {name, 1, 0, 0, 0};
+  devclock_device device = {name, 1, 0, 0, 0, {0}, 0};
   return device;
 }
 
@@ -1505,57 +1713,155 @@ typedef struct devclock_launch {
   devclock_u64 before_ns, after_ns; /* devclock_host_ns() before submitting and after waiting, or zeros. */
 } devclock_launch;
 
-/* Copies as many whole UTF-8 characters as fit in a zeroed field of 64 bytes. */
-static inline void devclock_copy_text_(char *field, const char *text) {
-  size_t length = text ? strlen(text) : 0;
-  if (length > 64)
-    for (length = 64; length > 0 && (text[length] & 0xC0) == 0x80;) length--;
-  if (length) memcpy(field, text, length);
+/* A record of a raw dump that is being put together. docs/formats.md specifies the bytes. */
+typedef struct devclock_out_ {
+  devclock_u32 *words;
+  size_t count, room;
+  int failed;
+} devclock_out_;
+
+#define DEVCLOCK_RECORD_WORDS_ 7u
+
+/* Makes room for `words` more words. False if there is no memory for them. */
+static inline int devclock_reserve_(devclock_out_ *out, size_t words) {
+  if (out->count + words > out->room && !out->failed) {
+    size_t room = 2 * (out->count + words);
+    void *more = realloc(out->words, room * sizeof *out->words);
+    if (more) out->words = (devclock_u32 *)more, out->room = room;
+    else out->failed = 1;
+  }
+  return !out->failed;
 }
 
-/* Adds a launch to a raw dump, which `devclock report` opens. `file` is open in binary mode, and
- * `words` is the whole span buffer as the kernel left it. docs/formats.md specifies the bytes. */
-static inline const char *devclock_dump(FILE *file, devclock_device device, devclock_launch launch,
-                                        const devclock_u32 *words, size_t count) {
-  struct {
-    char magic[8];
-    devclock_u32 version, clock_kind, device_bits, cycle_bits;
-    devclock_layout layout;
-    devclock_u32 name_count, name_bytes, compute_units;
-    devclock_u64 device_hz, cycle_hz, before_ns, after_ns;
-    char device[64], launch[64];
-  } header;
-  const devclock_u32 zero = 0, one = 1;
+static inline void devclock_put_word_(devclock_out_ *out, devclock_u32 word) {
+  if (devclock_reserve_(out, 1)) out->words[out->count++] = word;
+}
+
+/* Appends `bytes` bytes, and zeros up to a whole word. */
+static inline void devclock_put_(devclock_out_ *out, const void *from, size_t bytes) {
+  size_t words = (bytes + 3) / 4;
+  if (!words || !devclock_reserve_(out, words)) return;
+  out->words[out->count + words - 1] = 0;
+  memcpy(out->words + out->count, from, bytes);
+  out->count += words;
+}
+
+static inline void devclock_put_wide_(devclock_out_ *out, devclock_u64 wide) { devclock_put_(out, &wide, 8); }
+static inline void devclock_put_text_(devclock_out_ *out, const char *text) {
+  devclock_put_(out, text ? text : "", (text ? strlen(text) : 0) + 1);
+}
+
+/* Appends `count` words without their empty slots. */
+static inline void devclock_put_runs_(devclock_out_ *out, const devclock_u32 *words, size_t count) {
+  for (const devclock_u32 *end = words + count; words < end;) {
+    devclock_u32 skipped = 0, kept = 0;
+    for (; words < end && skipped < 0xFFF && !(words[0] | words[1] | words[2] | words[3]); words += 4) skipped++;
+    for (; words < end && kept < 0xFFFFF && (words[0] | words[1] | words[2] | words[3]); words += 4) kept++;
+    devclock_put_word_(out, kept << 12 | skipped);
+    devclock_put_(out, words - 4 * (size_t)kept, 16 * (size_t)kept);
+  }
+}
+
+/* Starts a record in `out`, whose memory is used again. */
+static inline void devclock_start_record_(devclock_out_ *out, devclock_u32 kind) {
+  const devclock_u32 header[DEVCLOCK_RECORD_WORDS_ - 2] = {2, kind, 0, 0, 0};
+  out->count = 0;
+  devclock_put_(out, "DCLKDUMP", 8);
+  devclock_put_(out, header, sizeof header);
+}
+
+/* Writes the record with one call, so that threads can share the file. */
+static inline const char *devclock_write_record_(devclock_out_ *out, FILE *file) {
+  const devclock_u32 one = 1;
+  if (!*(const char *)&one) return "a raw dump is little-endian, and this host is not";
+  if (out->failed || (devclock_u64)out->count >> 32) return "there is no memory for the dump's record; record fewer lanes";
+  devclock_u32 first = out->words[3], second = out->words[4] = (devclock_u32)(out->count - DEVCLOCK_RECORD_WORDS_);
+  for (size_t i = DEVCLOCK_RECORD_WORDS_; i < out->count; i++) second += first += out->words[i];
+  out->words[5] = first, out->words[6] = second;
+  int whole = fwrite(out->words, sizeof *out->words, out->count, file) == out->count && fflush(file) == 0;
+  return whole ? NULL : "the dump could not be written in full; errno says why";
+}
+
+/* Appends the device, the process and what ties the host's clock to others. If the program's times are
+ * not `ours`, from devclock_host_ns, nothing ties them. */
+static inline void devclock_put_device_(devclock_out_ *out, devclock_device device, int ours) {
+  unsigned char boot[16] = {0};
+  devclock_u32 process = 0;
+  devclock_u64 offset = 0;
+#ifdef __linux__
+  FILE *file = fopen("/proc/self/stat", "r");
+  if (file && fscanf(file, "%u", &process) != 1) process = 0;
+  if (file) fclose(file);
+  file = ours ? fopen("/proc/sys/kernel/random/boot_id", "r") : NULL;
+  for (int i = 0; file && i < 16 && fscanf(file, "%2hhx-", boot + i) == 1;) i++;
+  if (file) fclose(file);
+#endif
+#if defined(CLOCK_MONOTONIC)
+  struct timespec wall;
+  if (ours && !clock_gettime(CLOCK_REALTIME, &wall))
+    offset = (devclock_u64)wall.tv_sec * 1000000000u + (devclock_u64)wall.tv_nsec - devclock_host_ns();
+#elif defined(DEVCLOCK_HAS_HOST_NS_)
+  using namespace std::chrono;
+  if (ours) offset = (devclock_u64)duration_cast<nanoseconds>(system_clock::now().time_since_epoch()).count() - devclock_host_ns();
+#endif
+  const devclock_u32 clocks[4] = {device.clock_kind_, 0, 0, device.compute_units};
+  (void)ours;
+  devclock_put_(out, clocks, sizeof clocks);
+  devclock_put_wide_(out, device.hz_);
+  devclock_put_wide_(out, device.cycle_hz);
+  devclock_put_(out, device.uuid, sizeof device.uuid);
+  devclock_put_(out, boot, sizeof boot);
+  devclock_put_word_(out, process);
+  devclock_put_word_(out, device.cuda_);
+  devclock_put_wide_(out, offset);
+  devclock_put_text_(out, device.name);
+}
+
+static inline const char *devclock_put_kernel_(devclock_out_ *out, devclock_launch launch, devclock_u64 stream) {
+  devclock_u32 names = 0;
+  if (launch.name && strlen(launch.name) > 65536) return "a kernel's name has at most 65,536 bytes";
+  for (; launch.span_names && launch.span_names[names]; names++) {
+    if (names == DEVCLOCK_BAD_NAME_) return "a kernel has at most 8,191 span names; end the list with NULL";
+    if (strlen(launch.span_names[names]) > 1024) return "a span's name has at most 1,024 bytes";
+  }
+  devclock_put_(out, &launch.layout, sizeof launch.layout);
+  devclock_put_word_(out, names);
+  devclock_put_wide_(out, stream);
+  devclock_put_text_(out, launch.name);
+  for (devclock_u32 i = 0; i < names; i++) devclock_put_text_(out, launch.span_names[i]);
+  return NULL;
+}
+
+#define DEVCLOCK_NO_STREAM (~(devclock_u64)0)
+
+/* As devclock_dump, for a launch on this `stream` or queue: any number that tells it from the others. */
+static inline const char *devclock_dump_on(FILE *file, devclock_device device, devclock_u64 stream, devclock_launch launch,
+                                           const devclock_u32 *words, size_t count) {
+  devclock_out_ out = {NULL, 0, 0, 0};
+  int ours = 0;
   const char *error = devclock_check_buffer_(words, count, launch.layout);
   if (error) return error;
   if (!file) return "the dump's file is not open; check its folder and the result of fopen";
-  if (!*(const char *)&one) return "a raw dump is little-endian, and this host is not";
+#ifdef DEVCLOCK_HAS_HOST_NS_
+  /* A time of the last hour on this clock is taken to be from it. */
+  ours = !launch.after_ns || devclock_host_ns() - launch.after_ns < (devclock_u64)3600 * 1000000000;
+#endif
+  devclock_start_record_(&out, 1);
+  devclock_put_device_(&out, device, ours);
+  error = devclock_put_kernel_(&out, launch, stream);
+  devclock_put_wide_(&out, launch.before_ns);
+  devclock_put_wide_(&out, launch.after_ns);
+  devclock_put_runs_(&out, words, count);
+  if (!error) error = devclock_write_record_(&out, file);
+  free(out.words);
+  return error;
+}
 
-  memset(&header, 0, sizeof header);
-  for (const char *const *name = launch.span_names; name && *name; name++) {
-    if (++header.name_count > DEVCLOCK_BAD_NAME_) return "a kernel has at most 8,191 span names; end the list with NULL";
-    if (strlen(*name) > 1024) return "a span's name has at most 1,024 bytes";
-    header.name_bytes += (devclock_u32)strlen(*name) + 1;
-  }
-  devclock_u32 padding = (4 - header.name_bytes % 4) % 4;
-  memcpy(header.magic, "DCLKDUMP", sizeof header.magic);
-  header.version = 1;
-  header.clock_kind = device.clock_kind_;
-  header.layout = launch.layout;
-  header.name_bytes += padding;
-  header.compute_units = device.compute_units;
-  header.device_hz = device.hz_;
-  header.cycle_hz = device.cycle_hz;
-  header.before_ns = launch.before_ns;
-  header.after_ns = launch.after_ns;
-  devclock_copy_text_(header.device, device.name);
-  devclock_copy_text_(header.launch, launch.name);
-
-  int whole = fwrite(&header, sizeof header, 1, file) == 1;
-  for (devclock_u32 i = 0; whole && i < header.name_count; i++)
-    whole = fwrite(launch.span_names[i], strlen(launch.span_names[i]) + 1, 1, file) == 1;
-  whole = whole && fwrite(&zero, 1, padding, file) == padding && fwrite(words, sizeof *words, count, file) == count;
-  return whole && fflush(file) == 0 ? NULL : "the dump could not be written in full; errno says why";
+/* Adds a launch to a raw dump, which `devclock report` opens. `file` is open in binary mode, and threads
+ * may share it. `words` is the whole span buffer as the kernel left it, of which the used part is stored. */
+static inline const char *devclock_dump(FILE *file, devclock_device device, devclock_launch launch,
+                                        const devclock_u32 *words, size_t count) {
+  return devclock_dump_on(file, device, DEVCLOCK_NO_STREAM, launch, words, count);
 }
 
 #endif /* DEVCLOCK_HOSTED_ */

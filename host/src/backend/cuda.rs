@@ -16,6 +16,7 @@ mod flight;
 mod interop;
 mod kernel;
 mod ptx;
+mod remote;
 mod resources;
 mod status;
 mod sys;
@@ -23,6 +24,7 @@ mod sys;
 mod tests;
 
 pub(crate) use self::device::Cuda;
+pub(crate) use self::remote::Remote;
 use super::{Device, DeviceError, Driver};
 
 pub(super) const DRIVER: Driver = Driver {

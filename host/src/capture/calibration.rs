@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::origin::{Origin, uuid_text};
 use crate::time::{ClockModel, Correlation, Rate, Width};
 
 /// One clock. What is missing is inferred from the anchors, as far as they show it.
@@ -51,6 +52,8 @@ pub struct Calibration {
     pub(crate) recorder_cost_ps: Option<u64>,
     #[serde(default)]
     pub(crate) warnings: Vec<String>,
+    #[serde(default)]
+    pub(crate) origin: Origin,
 }
 
 impl Calibration {
@@ -89,6 +92,7 @@ impl Calibration {
             correlation: None,
             recorder_cost_ps: None,
             warnings: Vec::new(),
+            origin: Origin::default(),
         }
     }
 
@@ -106,6 +110,13 @@ impl Calibration {
     #[must_use]
     pub fn with_cycle_rate(mut self, rate: Rate) -> Self {
         (self.cycle_counter.rate, self.cycle_counter.probed) = (Some(rate), false);
+        self
+    }
+
+    /// Gives the driver's UUID for the device, which tells it from others of its model.
+    #[must_use]
+    pub fn with_uuid(mut self, uuid: [u8; 16]) -> Self {
+        self.origin.uuid = Some(uuid_text(uuid));
         self
     }
 

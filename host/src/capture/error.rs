@@ -1,7 +1,7 @@
 //! Why a capture could not be made, read or written.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::backend::DeviceError;
 use crate::format::FormatError;
@@ -50,6 +50,66 @@ pub enum CaptureError {
     /// The device's clocks could not be measured.
     #[error(transparent)]
     Probe(#[from] ProbeError),
+    /// Captures were to be aligned by wall clock, and one has no wall-clock time.
+    #[error("a capture has no wall-clock time to align it by; record it again with this release")]
+    NoWallClock,
+    /// A capture was appended to the file of another.
+    #[error("{} was created for another capture; merge that one into this first", path.display())]
+    #[non_exhaustive]
+    OtherCapture {
+        /// The file.
+        path: PathBuf,
+    },
+    /// A sync was asked of another device, or for another capture, than the one that was calibrated.
+    #[error("the syncer is for {calibrated}; give it that device, and a capture that it made")]
+    #[non_exhaustive]
+    OtherDevice {
+        /// The id of the device that was calibrated.
+        calibrated: String,
+    },
+    /// A kernel's lanes are too large for the log.
+    #[error(
+        "a lane of {kernel} takes {bytes} bytes, and this log takes lanes of up to {most}; give the log more bytes, \
+         or the lane less capacity"
+    )]
+    #[non_exhaustive]
+    LaneTooLarge {
+        /// The kernel's name.
+        kernel: String,
+        /// The size of its lanes in the log.
+        bytes: u64,
+        /// A sixteenth of the log.
+        most: u64,
+    },
+    /// An environment variable has a value that means nothing.
+    #[error("{name} is {value:?}; give {wanted}")]
+    #[non_exhaustive]
+    Environment {
+        /// The variable.
+        name: &'static str,
+        /// Its value.
+        value: String,
+        /// What it should be.
+        wanted: &'static str,
+    },
+    /// The log stopped recording earlier. Its file has what was drained until then.
+    #[error("the log has stopped: {cause}")]
+    #[non_exhaustive]
+    LogStopped {
+        /// Why.
+        cause: String,
+    },
+}
+
+impl CaptureError {
+    /// Makes an [`Io`](Self::Io) of what the system said.
+    pub(super) fn io(action: &'static str, path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::Io {
+            action,
+            path: path.into(),
+            cause,
+        }
+    }
 }
 
 impl From<FormatError> for CaptureError {

@@ -1,25 +1,27 @@
 //! Opens and saves captures.
 
+mod chunks;
+
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
-use std::ops::Range;
 use std::path::Path;
 
-use super::problem::counted;
-use super::store::Contents;
-use super::{Capture, CaptureError, Problem, ProblemKind, dump, pages};
+use super::tables::Written;
+use super::{Capture, CaptureError, dump, pages};
 use crate::atomic::replace;
-use crate::format::file::{
-    Chunk, Format, HOST_SPANS, LANES, TABLES, TELLING_BYTES, Writer, scan, whole_words,
-};
+use crate::format::file::{Format, HOST_SPANS, PACKED, TABLES, TELLING_BYTES, Writer};
+use crate::format::packed;
 use crate::format::tables::Tables;
 
+/// The problem of a file that was written as a stream and has no end.
+pub(super) const UNFINISHED: &str = "the recording has no end, so its program was killed, did not finish it, or is still \
+     running; the file has what was written until then";
 const LARGEST_FILE: u64 = 64 << 30;
 const HOST_SPANS_IN_CHUNK: usize = 512;
 
 impl Capture {
     /// Reads a capture file or a raw dump. What is cut or damaged is left out, and becomes a
-    /// [`Problem`] of the trace.
+    /// [`Problem`](super::Problem) of the trace.
     ///
     /// # Errors
     ///
@@ -27,21 +29,19 @@ impl Capture {
     /// sound in it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, CaptureError> {
         let path = path.as_ref();
-        let failed = |cause| CaptureError::Io {
-            action: "read",
-            path: path.into(),
-            cause,
-        };
-        let mut file = File::open(path).map_err(failed)?;
-        let size = file.metadata().map_err(failed)?.len();
-        let mut start = Vec::new();
-        (&mut file)
-            .take(TELLING_BYTES as u64)
-            .read_to_end(&mut start)
-            .map_err(failed)?;
-        let format = Format::of(&start)?;
-        let words = read_words(start.chain(file), size).map_err(failed)?;
-        load(format, words)
+        let failed = CaptureError::io("read", path);
+        let file = File::open(path).map_err(&failed)?;
+        let size = file.metadata().map_err(&failed)?.len();
+        read(file, size, failed)
+    }
+
+    /// As [`open`](Self::open), from a pipe or any other reader.
+    ///
+    /// # Errors
+    ///
+    /// As [`open`](Self::open).
+    pub fn read(input: impl Read) -> Result<Self, CaptureError> {
+        read(input, 0, CaptureError::io("read", Path::new("the input")))
     }
 
     /// As [`open`](Self::open), from memory.
@@ -50,7 +50,11 @@ impl Capture {
     ///
     /// As [`open`](Self::open).
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, CaptureError> {
-        load(Format::of(bytes)?, whole_words(bytes))
+        read(
+            bytes,
+            bytes.len() as u64,
+            CaptureError::io("read", Path::new("the bytes")),
+        )
     }
 
     /// Writes a capture file. It takes the place of one that is there only once it is whole.
@@ -63,11 +67,7 @@ impl Capture {
         replace(path, |file| {
             self.write(BufWriter::with_capacity(1 << 20, file))
         })
-        .map_err(|cause| CaptureError::Io {
-            action: "write",
-            path: path.into(),
-            cause,
-        })
+        .map_err(CaptureError::io("write", path))
     }
 
     /// Writes the bytes of a capture file, and flushes them.
@@ -75,28 +75,58 @@ impl Capture {
     /// # Errors
     ///
     /// `out` fails.
-    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
-        let host_spans = self.host_spans.chunks(HOST_SPANS_IN_CHUNK);
-        let tables = Tables {
-            chunks: (2 + host_spans.len() + self.blocks.len()) as u64,
-            slots: self.slots,
-            contents: (&self.contents).into(),
-        };
-        let mut file = Writer::new(&mut out)?;
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        let chunks = 2 + self.host_spans.len().div_ceil(HOST_SPANS_IN_CHUNK) + self.blocks.len();
+        let (tables, mut file) = (self.tables(chunks as u64, self.slots), Writer::new(out)?);
         file.json_chunk(TABLES, &tables)?;
-        for spans in host_spans {
+        self.write_records(&mut file)?;
+        file.json_chunk(TABLES, &tables)?;
+        file.flush()
+    }
+
+    /// The tables of a file with so many chunks and record slots.
+    pub(super) fn tables(&self, chunks: u64, slots: u64) -> Tables {
+        let contents = Written::default().lacking(&self.contents);
+        Tables {
+            chunks,
+            slots,
+            contents,
+        }
+    }
+
+    /// Writes the host's spans and the lanes.
+    pub(super) fn write_records(&self, file: &mut Writer<impl Write>) -> io::Result<()> {
+        for spans in self.host_spans.chunks(HOST_SPANS_IN_CHUNK) {
             file.json_chunk(HOST_SPANS, &spans)?;
         }
+        let mut bytes = Vec::new();
         for at in &self.blocks {
-            file.chunk(LANES, bytemuck::cast_slice(&self.words[at.clone()]))?;
+            bytes.clear();
+            packed::write(&self.words[at.clone()], &mut bytes);
+            file.chunk(PACKED, &bytes)?;
         }
-        file.json_chunk(TABLES, &tables)?;
-        out.flush()
+        Ok(())
     }
 }
 
-/// Reads to the end. `size` is zero for a pipe.
-fn read_words(mut input: impl Read, size: u64) -> io::Result<Vec<u32>> {
+fn read(
+    mut input: impl Read,
+    size: u64,
+    failed: impl Fn(io::Error) -> CaptureError,
+) -> Result<Capture, CaptureError> {
+    let mut start = Vec::new();
+    let mut telling = (&mut input).take(TELLING_BYTES as u64);
+    telling.read_to_end(&mut start).map_err(&failed)?;
+    let format = Format::of(&start)?;
+    let (words, length) = read_words(start.chain(input), size).map_err(failed)?;
+    match format {
+        Format::Capture { header_damaged } => chunks::load(&words[..length / 4], header_damaged),
+        Format::Dump => dump::load(&bytemuck::cast_slice(&words)[..length]),
+    }
+}
+
+/// Reads to the end, and returns the words and the number of bytes. `size` is zero for a pipe.
+fn read_words(mut input: impl Read, size: u64) -> io::Result<(Vec<u32>, usize)> {
     let (mut words, mut filled) = (Vec::<u32>::new(), 0);
     loop {
         if filled == words.len() * 4 {
@@ -123,73 +153,7 @@ fn read_words(mut input: impl Read, size: u64) -> io::Result<Vec<u32>> {
             Err(error) => return Err(error),
         }
     }
-    words.truncate(filled / 4);
+    words.truncate(filled.div_ceil(4));
     words.shrink_to_fit();
-    Ok(words)
-}
-
-fn load(format: Format, words: Vec<u32>) -> Result<Capture, CaptureError> {
-    match format {
-        Format::Capture { header_damaged } => load_chunks(words, header_damaged),
-        Format::Dump => dump::load(&words),
-    }
-}
-
-fn load_chunks(words: Vec<u32>, header_damaged: bool) -> Result<Capture, CaptureError> {
-    let (mut chunks, damage) = scan(&words);
-    let mut copies = chunks.iter().filter(|chunk| chunk.kind == TABLES);
-    let tables = copies.find_map(|chunk| {
-        let text = bytemuck::cast_slice(&words[chunk.payload.clone()]);
-        let tables: Tables = serde_json::from_slice(text).ok()?;
-        Some((
-            tables.chunks,
-            tables.slots,
-            Contents::try_from(tables.contents).ok()?,
-        ))
-    });
-    let (all_chunks, all_slots, contents) = tables.ok_or(CaptureError::Damaged(
-        "the capture is cut or damaged, and its names and calibration are lost; record it again"
-            .into(),
-    ))?;
-    // Any further chunks are another capture's, and these tables do not describe them.
-    chunks.retain(|chunk| u64::from(chunk.number) < all_chunks);
-    let end = chunks.last().map_or(0, |chunk| chunk.payload.end);
-    let mut capture = Capture::with_contents(contents)?;
-    capture.words = words;
-    let mut sound = 0;
-    for Chunk { kind, payload, .. } in chunks {
-        sound += u64::from(match kind {
-            LANES => capture.adopt(payload),
-            HOST_SPANS => adopt_host_spans(&mut capture, payload),
-            _ => kind == TABLES,
-        });
-    }
-    let damage = if header_damaged { Some(0) } else { damage };
-    if damage.is_some_and(|at| at < end) || sound != all_chunks {
-        let lost = all_slots.saturating_sub(capture.slots);
-        let message = format!(
-            "the file is cut or damaged from byte {}: {} of {} and {lost} of {} are lost",
-            4 * damage.unwrap_or(capture.words.len()),
-            all_chunks.saturating_sub(sound),
-            counted(all_chunks, "chunk"),
-            counted(all_slots, "record"),
-        );
-        let problem = Problem::new(ProblemKind::FileDamaged, lost, message);
-        capture.contents.losses.push(problem);
-    } else if end < capture.words.len() {
-        let message = format!(
-            "the file goes on after the capture's end at byte {}, and the rest is ignored; give each capture a file of its own",
-            4 * end
-        );
-        let problem = Problem::new(ProblemKind::FileDamaged, 0, message);
-        capture.contents.losses.push(problem);
-    }
-    Ok(capture)
-}
-
-fn adopt_host_spans(capture: &mut Capture, payload: Range<usize>) -> bool {
-    let text = bytemuck::cast_slice(&capture.words[payload]);
-    serde_json::from_slice::<Vec<(String, u64, u64)>>(text).is_ok_and(|spans| {
-        (spans.iter()).all(|(name, start, end)| capture.add_host_span(name, *start..*end).is_ok())
-    })
+    Ok((words, filled))
 }

@@ -1,6 +1,7 @@
 //! Span buffers and capture files: from raw words to spans and problems.
 //!
-//! A [`Session`] records launches on one of devclock's devices. A program that owns its device sizes
+//! A [`Log`] follows a whole CUDA program, and a [`Session`] records launches on one of devclock's
+//! devices. A program that owns its device sizes
 //! a buffer with a [`Layout`], and gives the words that its kernel left to a [`Capture`]:
 //!
 //! ```
@@ -27,6 +28,8 @@ mod dump;
 mod error;
 mod file;
 mod layout;
+mod log;
+pub(crate) mod origin;
 mod pages;
 pub(crate) mod problem;
 pub(crate) mod store;
@@ -34,8 +37,9 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod writer;
 
-pub use crate::session::{LaunchBuffer, Session};
+pub use crate::session::{LaunchBuffer, Log, LogOptions, LogTotals, Session, Syncer};
 pub use calibration::Calibration;
 pub use error::CaptureError;
 pub use layout::Layout;
@@ -44,3 +48,4 @@ pub use store::Capture;
 pub use trace::{
     HostSpan, Sample, Span, SpanKind, Total, Trace, TraceDevice, TraceLane, TraceLaunch,
 };
+pub use writer::CaptureWriter;

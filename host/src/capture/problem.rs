@@ -10,7 +10,7 @@ pub enum ProblemKind {
     /// Something wrote over a span buffer, or it still held lanes of an earlier launch.
     #[default]
     Damaged,
-    /// Records did not fit their lanes, or lanes their buffer.
+    /// Records did not fit their lanes, or lanes their buffer or log.
     Dropped,
     /// A lane's recorder never finished.
     UnfinishedLane,
@@ -30,6 +30,11 @@ pub enum ProblemKind {
     DeviceFailed,
     /// The file is cut or damaged.
     FileDamaged,
+    /// The clocks could not be synced, so the bound against the host may be wider.
+    SyncFailed,
+    /// A kind that a later release wrote into the file. Its message says what it is.
+    #[serde(other)]
+    Other,
 }
 
 /// Something that was lost or cannot be trusted. It displays as one sentence.
@@ -83,6 +88,7 @@ pub(super) enum Finding {
     FullBeyondCounting,
     NoTotalsSlot,
     Stray,
+    Partial,
     Unfinished,
     NeverEnded,
     Open(u16),
@@ -168,6 +174,12 @@ impl Finding {
                 "buffer",
                 "had no place for some writers, whose spans were dropped",
                 "give the layout as many lanes as the kernel uses, and a stage as many as a block has, made from threads",
+            ),
+            Self::Partial => (
+                Kind::Dropped,
+                "launch",
+                "with only some lanes, which may therefore read short",
+                "the log was full or cut, recording was switched meanwhile, or the kernel leaves some lanes unopened",
             ),
             Self::Unfinished => (
                 Kind::UnfinishedLane,

@@ -1,22 +1,25 @@
 //! A capture in memory: raw ticks, and what it takes to read them.
 
+use std::borrow::Borrow;
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use devclock::wire;
 
+use super::origin::HostClock;
 use super::{Calibration, CaptureError, Layout, Problem};
-use crate::format::block::{self, LaunchHeader};
+use crate::format::block::{self, LaunchHeader, Packer};
+use crate::format::tables::Kernel;
 use crate::format::{Shape, check_range};
-use crate::time::{Estimate, HostTimeline, raw_monotonic_ns};
 
 /// The most bytes in a name.
 pub(crate) const LONGEST_NAME: u64 = 1024;
 /// A trace's names have 16-bit indices, and it may add one for each id that has no name.
 const MOST_NAMES: u64 = (1 << 16) - wire::MAX_NAMES as u64;
-/// Captures whose host clocks started further apart than this are not of one machine and boot.
-const SAME_BOOT_NS: u64 = 60_000_000_000;
+/// The most bytes in a kernel's name. Those of C++ templates can be long.
+const LONGEST_LABEL: u64 = 1 << 16;
 
 /// Everything but the lanes and the host's spans.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +27,10 @@ pub(crate) struct Contents {
     pub devices: Vec<Calibration>,
     pub names: Vec<Vec<String>>,
     pub labels: Vec<String>,
-    pub unix_offset_ns: Option<i64>,
+    pub streams: Vec<u64>,
+    /// The kernels of a log that is being written. Reading it turns them into launches.
+    pub kernels: Vec<Kernel>,
+    pub clock: HostClock,
     pub losses: Vec<Problem>,
 }
 
@@ -37,6 +43,8 @@ pub(crate) struct Contents {
 /// ```
 #[derive(Clone)]
 pub struct Capture {
+    /// Tells it from others of this process, but not from its clones.
+    pub(crate) id: u64,
     pub(crate) contents: Contents,
     pub(crate) host_spans: Vec<(String, u64, u64)>,
     pub(crate) words: Vec<u32>,
@@ -63,25 +71,28 @@ impl std::fmt::Debug for Capture {
 pub(crate) struct NewLaunch<'a> {
     pub device: u32,
     pub label: &'a str,
-    pub names: Vec<String>,
+    pub names: &'a [String],
     pub shape: Shape,
+    pub stream: Option<u64>,
     pub submit_ns: Option<u64>,
     pub complete_ns: Option<u64>,
 }
 
 impl Capture {
     /// An empty capture of one device.
-    pub fn new(device: Calibration) -> Self {
-        let now = raw_monotonic_ns();
-        let unix = HostTimeline::new().to_unix_ns(Estimate::exact(now));
-        let mut capture = Self::empty();
+    pub fn new(mut device: Calibration) -> Self {
+        let (mut capture, clock) = (Self::empty(), HostClock::here());
+        (device.origin.machine, device.origin.process) =
+            (clock.id.clone(), Some(std::process::id()));
         capture.contents.devices.push(device);
-        capture.contents.unix_offset_ns = unix.ok().map(|unix| unix.ns.wrapping_sub(now) as i64);
+        capture.contents.clock = clock;
         capture
     }
 
     pub(crate) fn empty() -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         Self {
+            id: MADE.fetch_add(1, Ordering::Relaxed),
             contents: Contents::default(),
             host_spans: Vec::new(),
             words: Vec::new(),
@@ -97,7 +108,7 @@ impl Capture {
     pub(crate) fn with_contents(contents: Contents) -> Result<Self, CaptureError> {
         let mut capture = Self::empty();
         (contents.names.iter()).try_for_each(|names| capture.admit_names(names))?;
-        (contents.labels.iter()).try_for_each(|label| check_name(label))?;
+        (contents.labels.iter()).try_for_each(|label| check_label(label))?;
         check_range(
             "the number of devices",
             contents.devices.len() as u64,
@@ -126,7 +137,7 @@ impl Capture {
     }
 
     /// As [`add`](Self::add), for a launch that was submitted and had finished within `host_ns`, in
-    /// [`raw_monotonic_ns`]. That puts it beside the host's spans, and tells whether a narrow counter
+    /// [`raw_monotonic_ns`](crate::time::raw_monotonic_ns). That puts it beside the host's spans, and tells whether a narrow counter
     /// can have wrapped.
     ///
     /// # Errors
@@ -156,7 +167,8 @@ impl Capture {
         let launch = NewLaunch {
             device: 0,
             label,
-            names: names.iter().map(|name| name.as_ref().into()).collect(),
+            names: &owned(names),
+            stream: None,
             shape: layout.shape,
             submit_ns: host_ns.as_ref().map(|ns| ns.start),
             complete_ns: host_ns.map(|ns| ns.end),
@@ -167,34 +179,52 @@ impl Capture {
     /// Adds a launch from as much of its buffer as there is.
     pub(crate) fn push(&mut self, launch: NewLaunch, buffer: &[u32]) -> Result<(), CaptureError> {
         block::check_version(&launch.shape, buffer)?;
-        check_name(launch.label)?;
-        self.admit_names(&launch.names)?;
+        self.push_with(launch, |header, packer| {
+            header.inspect(buffer);
+            for (index, lane) in block::lanes(&header.shape, buffer) {
+                packer.lane(header, index, lane);
+            }
+        })
+    }
+
+    /// Adds a launch. `pack` completes its header, and then gives its lanes in order.
+    pub(super) fn push_with(
+        &mut self,
+        launch: NewLaunch,
+        pack: impl FnOnce(&mut LaunchHeader, &mut Packer),
+    ) -> Result<(), CaptureError> {
+        check_label(launch.label)?;
+        self.admit_names(launch.names)?;
         let mut header = LaunchHeader {
-            number: self.next_launch,
+            number: self.take_number(),
             device: launch.device,
             names: intern(&mut self.seen, &mut self.contents.names, launch.names),
-            label: intern(
-                &mut self.seen,
-                &mut self.contents.labels,
-                launch.label.into(),
-            ),
+            label: intern(&mut self.seen, &mut self.contents.labels, launch.label),
             shape: launch.shape,
             submit_ns: launch.submit_ns,
             complete_ns: launch.complete_ns,
             damage: 0,
             stray: false,
+            partial: false,
+            stream: (launch.stream)
+                .map(|stream| intern(&mut self.seen, &mut self.contents.streams, &stream)),
         };
-        header.inspect(buffer);
         let (words, blocks) = (self.words.len(), self.blocks.len());
-        block::pack(header, buffer, &mut self.words, &mut self.blocks);
+        let mut packer = Packer::new(&mut self.words, &mut self.blocks);
+        pack(&mut header, &mut packer);
+        packer.finish(&header);
         let added = self.blocks[blocks..].iter();
         let slots = added.map(|at| block::slots(&self.words[at.clone()])).sum();
         self.admit_slots(slots).inspect_err(|_| {
             self.words.truncate(words);
             self.blocks.truncate(blocks);
-        })?;
+        })
+    }
+
+    /// The number for the next launch.
+    pub(super) fn take_number(&mut self) -> u32 {
         self.next_launch = self.next_launch.wrapping_add(1);
-        Ok(())
+        self.next_launch.wrapping_sub(1)
     }
 
     /// Adopts a block that is already in `words`. False if it is malformed.
@@ -204,12 +234,16 @@ impl Capture {
             devices,
             names,
             labels,
+            streams,
             ..
         } = &self.contents;
         let known = |header: &LaunchHeader| {
             (header.device as usize) < devices.len()
                 && (header.names as usize) < names.len()
                 && (header.label as usize) < labels.len()
+                && header
+                    .stream
+                    .is_none_or(|stream| (stream as usize) < streams.len())
         };
         let Some(header) = block::check(block).filter(known) else {
             return false;
@@ -222,7 +256,7 @@ impl Capture {
         true
     }
 
-    /// Adds a span of the program's own, in [`raw_monotonic_ns`].
+    /// Adds a span of the program's own, in [`raw_monotonic_ns`](crate::time::raw_monotonic_ns).
     ///
     /// # Errors
     ///
@@ -235,49 +269,6 @@ impl Capture {
         Ok(())
     }
 
-    /// Adds the devices, launches and host spans of another capture, on the same timeline.
-    ///
-    /// # Errors
-    ///
-    /// Their host times do not compare, as they were made on different machines, across a restart,
-    /// or only one is a raw dump; or together they pass a limit.
-    pub fn merge(&mut self, other: &Self) -> Result<(), CaptureError> {
-        let comparable = match (self.contents.unix_offset_ns, other.contents.unix_offset_ns) {
-            (Some(ours), Some(theirs)) => ours.abs_diff(theirs) <= SAME_BOOT_NS,
-            (ours, theirs) => ours == theirs,
-        };
-        if !comparable {
-            return Err(CaptureError::Invalid(
-                "the captures' host clocks differ; merge only captures of one machine and one boot"
-                    .into(),
-            ));
-        }
-        (other.contents.names.iter()).try_for_each(|names| self.admit_names(names))?;
-        self.admit_slots(other.slots)?;
-        for (mut header, blocks) in other.launches() {
-            header.number = self.next_launch;
-            header.device += self.contents.devices.len() as u32;
-            header.names += self.contents.names.len() as u32;
-            header.label += self.contents.labels.len() as u32;
-            let header = header.to_words();
-            for at in blocks {
-                let start = self.words.len();
-                self.words.extend(header);
-                self.words
-                    .extend_from_slice(&other.words[at.clone()][header.len()..]);
-                self.blocks.push(start..self.words.len());
-            }
-            self.next_launch = self.next_launch.wrapping_add(1);
-        }
-        let (ours, theirs) = (&mut self.contents, &other.contents);
-        ours.devices.extend_from_slice(&theirs.devices);
-        ours.names.extend_from_slice(&theirs.names);
-        ours.labels.extend_from_slice(&theirs.labels);
-        ours.losses.extend_from_slice(&theirs.losses);
-        self.host_spans.extend_from_slice(&other.host_spans);
-        Ok(())
-    }
-
     /// Each launch, with its part of `blocks`.
     pub(crate) fn launches(&self) -> impl Iterator<Item = (LaunchHeader, &[Range<usize>])> {
         let header = |at: &Range<usize>| LaunchHeader::read(&self.words[at.clone()]);
@@ -285,7 +276,7 @@ impl Capture {
         launches.filter_map(move |blocks| Some((header(&blocks[0])?, blocks)))
     }
 
-    fn admit_slots(&mut self, slots: u64) -> Result<(), CaptureError> {
+    pub(super) fn admit_slots(&mut self, slots: u64) -> Result<(), CaptureError> {
         check_range(
             "a capture's records",
             self.slots + slots,
@@ -314,17 +305,33 @@ impl Capture {
 }
 
 /// The index of `value` in `list`, where it is put if it is new.
-fn intern<T: Hash + Eq>(seen: &mut HashMap<u64, u32>, list: &mut Vec<T>, value: T) -> u32 {
-    let hash = seen.hasher().hash_one(&value);
+fn intern<T>(seen: &mut HashMap<u64, u32>, list: &mut Vec<T::Owned>, value: &T) -> u32
+where
+    T: Hash + Eq + ToOwned + ?Sized,
+{
+    let hash = seen.hasher().hash_one(value);
     let index = seen.entry(hash).or_insert(u32::MAX);
-    if list.get(*index as usize) != Some(&value) {
+    if list.get(*index as usize).map(Borrow::borrow) != Some(value) {
         *index = list.len() as u32;
-        list.push(value);
+        list.push(value.to_owned());
     }
     *index
 }
 
-pub(crate) fn check_name(name: &str) -> Result<(), CaptureError> {
+pub(crate) fn owned(names: &[impl AsRef<str>]) -> Vec<String> {
+    names.iter().map(|name| name.as_ref().into()).collect()
+}
+
+pub(crate) fn check_label(label: &str) -> Result<(), CaptureError> {
+    Ok(check_range(
+        "the bytes in a kernel's name",
+        label.len() as u64,
+        0,
+        LONGEST_LABEL,
+    )?)
+}
+
+fn check_name(name: &str) -> Result<(), CaptureError> {
     let length = name.len() as u64;
     Ok(check_range(
         "a name's length in bytes",

@@ -1,6 +1,7 @@
 //! Between a capture's contents and the frozen tables of its file.
 
 use super::calibration::Counter;
+use super::origin::{HostClock, Origin};
 use super::store::Contents;
 use super::{Calibration, Problem, ProblemKind};
 use crate::format::tables as stored;
@@ -26,7 +27,7 @@ macro_rules! same_variants {
 same_variants!(Source, Source: Specified Queried Measured Quirk Assumed);
 same_variants!(
     ProblemKind, LossKind: Damaged Dropped UnfinishedLane UnclosedSpan UnknownName Ambiguous
-    UncertainRate OutOfOrder EmptyLaunch DeviceFailed FileDamaged
+    UncertainRate OutOfOrder EmptyLaunch DeviceFailed FileDamaged SyncFailed Other
 );
 
 fn store_rate(rate: Rate) -> stored::Rate {
@@ -58,13 +59,16 @@ fn load_counter(counter: stored::Counter) -> Result<Counter, TimeError> {
     })
 }
 
-fn store_correlation(correlation: &Correlation) -> stored::Correlation {
-    let clock = correlation.clock();
-    let sync = |sync: &SyncPoint| stored::Sync {
+fn store_sync(sync: &SyncPoint) -> stored::Sync {
+    stored::Sync {
         ticks: sync.ticks,
         before_ns: sync.before_ns,
         after_ns: sync.after_ns,
-    };
+    }
+}
+
+fn store_correlation(correlation: &Correlation) -> stored::Correlation {
+    let clock = correlation.clock();
     stored::Correlation {
         clock: stored::Clock {
             rate: store_rate(clock.rate),
@@ -75,7 +79,7 @@ fn store_correlation(correlation: &Correlation) -> stored::Correlation {
             steady: clock.steady,
             shared: clock.shared,
         },
-        syncs: correlation.syncs().iter().map(sync).collect(),
+        syncs: correlation.syncs().iter().map(store_sync).collect(),
     }
 }
 
@@ -106,6 +110,11 @@ fn store_device(device: &Calibration) -> stored::Device {
         correlation: device.correlation.as_ref().map(store_correlation),
         recorder_cost_ps: device.recorder_cost_ps,
         warnings: device.warnings.clone(),
+        uuid: device.origin.uuid.clone(),
+        machine: device.origin.machine.clone(),
+        process: device.origin.process,
+        merge_error_ns: device.origin.merge_error_ns,
+        by_wall_clock: device.origin.by_wall_clock,
     }
 }
 
@@ -119,6 +128,13 @@ fn load_device(device: stored::Device) -> Result<Calibration, TimeError> {
         correlation: device.correlation.map(load_correlation).transpose()?,
         recorder_cost_ps: device.recorder_cost_ps,
         warnings: device.warnings,
+        origin: Origin {
+            uuid: device.uuid,
+            machine: device.machine,
+            process: device.process,
+            merge_error_ns: device.merge_error_ns,
+            by_wall_clock: device.by_wall_clock,
+        },
     })
 }
 
@@ -144,15 +160,73 @@ fn load_loss(loss: stored::Loss) -> Problem {
     }
 }
 
-impl From<&Contents> for stored::Contents {
-    fn from(contents: &Contents) -> Self {
-        Self {
-            devices: contents.devices.iter().map(store_device).collect(),
-            names: contents.names.clone(),
-            labels: contents.labels.clone(),
-            unix_offset_ns: contents.unix_offset_ns,
-            losses: contents.losses.iter().map(store_loss).collect(),
+/// How much of a capture's contents a file has.
+#[derive(Default, PartialEq)]
+pub(super) struct Written {
+    /// As [`stored::Added::before`].
+    lists: [usize; 5],
+    losses: usize,
+    /// For each device.
+    syncs: Vec<usize>,
+}
+
+fn syncs(device: &Calibration) -> &[SyncPoint] {
+    device.correlation.as_ref().map_or(&[], Correlation::syncs)
+}
+
+fn after<T>(list: &[T], count: usize) -> &[T] {
+    list.get(count..).unwrap_or_default()
+}
+
+impl Written {
+    /// What `contents` has besides.
+    pub fn lacking(&self, contents: &Contents) -> stored::Contents {
+        let [devices, names, labels, streams, kernels] = self.lists;
+        stored::Contents {
+            devices: after(&contents.devices, devices)
+                .iter()
+                .map(store_device)
+                .collect(),
+            names: after(&contents.names, names).into(),
+            labels: after(&contents.labels, labels).into(),
+            unix_offset_ns: contents.clock.unix_offset_ns,
+            losses: after(&contents.losses, self.losses)
+                .iter()
+                .map(store_loss)
+                .collect(),
+            host_clock: contents.clock.id.clone(),
+            streams: after(&contents.streams, streams).into(),
+            kernels: after(&contents.kernels, kernels).into(),
         }
+    }
+
+    /// What `contents` has gained, if anything. That then counts as written.
+    pub fn additions(&mut self, contents: &Contents) -> Option<stored::Added> {
+        let now = Self {
+            lists: [
+                contents.devices.len(),
+                contents.names.len(),
+                contents.labels.len(),
+                contents.streams.len(),
+                contents.kernels.len(),
+            ],
+            losses: contents.losses.len(),
+            syncs: contents
+                .devices
+                .iter()
+                .map(|device| syncs(device).len())
+                .collect(),
+        };
+        let old = std::mem::replace(self, now);
+        let earlier = contents.devices.iter().zip(&old.syncs).enumerate();
+        let syncs = earlier.flat_map(|(index, (device, &count))| {
+            (after(syncs(device), count).iter()).map(move |sync| (index, store_sync(sync)))
+        });
+        (old != *self).then(|| stored::Added {
+            before: old.lists,
+            contents: old.lacking(contents),
+            syncs: syncs.collect(),
+        })
     }
 }
 
@@ -165,7 +239,12 @@ impl TryFrom<stored::Contents> for Contents {
             devices: devices.collect::<Result<_, _>>()?,
             names: contents.names,
             labels: contents.labels,
-            unix_offset_ns: contents.unix_offset_ns,
+            clock: HostClock {
+                id: contents.host_clock,
+                unix_offset_ns: contents.unix_offset_ns,
+            },
+            streams: contents.streams,
+            kernels: contents.kernels,
             losses: contents.losses.into_iter().map(load_loss).collect(),
         })
     }

@@ -16,7 +16,7 @@ pub struct Trace {
     pub names: Vec<String>,
     /// The devices that kernels ran on.
     pub devices: Vec<TraceDevice>,
-    /// The launches, in the order of their submission.
+    /// The launches, in the order of their submission, or of their start where they came from a log.
     pub launches: Vec<TraceLaunch>,
     /// The lanes that were opened, launch after launch.
     pub lanes: Vec<TraceLane>,
@@ -84,7 +84,8 @@ fn shorten(spans: &mut [Span], ns: u64) {
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct TraceDevice {
-    /// Such as `cuda:0`.
+    /// Such as `cuda:0`. No two are equal: one that several processes used ends in `@` and the process,
+    /// and any other repeat in `#` and a number.
     pub id: String,
     /// The driver's name for it.
     pub name: String,
@@ -105,8 +106,17 @@ pub struct TraceDevice {
     pub lane_error_ns: Option<u64>,
     /// The most that a time can be off from the host's clock, where the two were correlated.
     pub host_error_ns: Option<u64>,
-    /// Where its calibration found the device to differ from its driver's word, a sentence each.
+    /// What else a reader should know, a sentence each: where the device differs from its driver's
+    /// word, how it was aligned with other captures, and whether only some launches were recorded.
     pub warnings: Vec<String>,
+    /// The driver's UUID for it.
+    pub uuid: Option<String>,
+    /// The id of its host's clock. On Linux that is the machine's boot id.
+    pub machine: Option<String>,
+    /// The process that recorded, if there was one and it is known.
+    pub process: Option<u32>,
+    /// Whether its times were aligned with another machine's by the wall clock.
+    pub by_wall_clock: bool,
 }
 
 /// One launch of a kernel.
@@ -129,6 +139,10 @@ pub struct TraceLaunch {
     pub lanes: Range<usize>,
     /// Which of its threads recorded, if the kernel took only a sample.
     pub sample: Option<Sample>,
+    /// A number that tells its stream or queue from the others, if that was noted.
+    pub stream: Option<u64>,
+    /// Whether a log lost some of its lanes, so that it may have started earlier and ended later.
+    pub partial: bool,
 }
 
 /// The part of a launch that a kernel chose to record.

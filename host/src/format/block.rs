@@ -1,6 +1,6 @@
 //! A span buffer without its unused slots, in blocks that each decode alone.
 //!
-//! A block is the payload of a lanes chunk in docs/formats.md, in memory as on disk.
+//! A block is what a capture keeps in memory, and what capture file 1 stores. Version 2 packs it.
 
 use std::ops::Range;
 
@@ -9,14 +9,16 @@ use devclock::wire;
 use super::lane::{Extra, LANE_WORDS, v2};
 use super::{FormatError, Shape, Slot, wide};
 
-const LAUNCH_WORDS: usize = 14;
+pub(super) const LAUNCH_WORDS: usize = 14;
 /// Set in a piece's first word if its header is followed by [`Extra`] words. Capture file 1 has none.
-const HAS_EXTRA: u32 = 1 << 31;
+pub(super) const HAS_EXTRA: u32 = 1 << 31;
 /// A block ends once it has this many words.
 const BLOCK_WORDS: usize = 4096;
 /// Record slots in a piece, unless it has many anchors to repeat. Even, so totals stay whole.
 const PIECE_SLOTS: usize = 1024;
 const NOT_NOTED: u64 = u64::MAX;
+/// The last word of a launch has two flags, and from this bit on its stream plus one.
+const STREAM_SHIFT: u32 = 2;
 
 /// What each block repeats about its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,10 @@ pub struct LaunchHeader {
     /// A bit for each word of [`Shape::frame`] that was written over.
     pub damage: u32,
     pub stray: bool,
+    /// Whether a log lost some of its lanes.
+    pub partial: bool,
+    /// An index into the capture's streams.
+    pub stream: Option<u32>,
 }
 
 impl LaunchHeader {
@@ -51,7 +57,9 @@ impl LaunchHeader {
             complete as u32,
             (complete >> 32) as u32,
             self.damage,
-            self.stray.into(),
+            u32::from(self.stray)
+                | u32::from(self.partial) << 1
+                | self.stream.map_or(0, |stream| (stream + 1) << STREAM_SHIFT),
         ]
     }
 
@@ -63,11 +71,13 @@ impl LaunchHeader {
             device: words[1],
             names: words[2],
             label: words[3],
-            shape: Shape::new(words[4], words[5], words[6], words[7]).ok()?,
+            shape: Shape::of_launch(words[4], words[5], words[6], words[7]).ok()?,
             submit_ns: time(8),
             complete_ns: time(10),
             damage: words[12],
-            stray: words[13] != 0,
+            stray: words[13] & 1 != 0,
+            partial: words[13] & 2 != 0,
+            stream: (words[13] >> STREAM_SHIFT).checked_sub(1),
         })
     }
 
@@ -127,6 +137,21 @@ impl<'a> Piece<'a> {
         })
     }
 
+    /// The words before its anchors.
+    pub fn head(&self) -> impl Iterator<Item = u32> {
+        let lane = self.extra.map_or(self.lane, |_| self.lane | HAS_EXTRA);
+        let counts = [
+            lane,
+            self.anchors.len() as u32,
+            self.first_slot,
+            self.records.len() as u32,
+        ];
+        let extra = self
+            .extra
+            .map(|extra| [extra.block, extra.who, extra.capacity]);
+        (counts.into_iter().chain(*self.header)).chain(extra.into_iter().flatten())
+    }
+
     pub fn word(&self, at: u32) -> u32 {
         self.header[at as usize]
     }
@@ -145,7 +170,7 @@ impl<'a> Piece<'a> {
         let word = self
             .extra
             .map_or(word, |_| wire::v2::header_start(shape.capacity));
-        shape.lane_start(self.lane) + word as usize
+        shape.lane_start(self.lane).saturating_add(word as usize)
     }
 
     /// Where record `slot` is in the span buffer, in version 1.
@@ -164,7 +189,7 @@ impl<'a> Piece<'a> {
     }
 }
 
-/// The pieces of a block that [`pack`] made or [`check`] passed.
+/// The pieces of a block that a [`Packer`] made or [`check`] passed.
 pub fn pieces(block: &[u32]) -> impl Iterator<Item = Piece<'_>> + Clone {
     let mut rest = &block[LAUNCH_WORDS..];
     std::iter::from_fn(move || Piece::take(&mut rest))
@@ -191,22 +216,19 @@ fn used(words: &[u32]) -> &[Slot] {
     &slots[..last.map_or(0, |last| last + 1)]
 }
 
-/// Each whole lane of `buffer`, with its index and the version that wrote it, if that shows.
-fn lanes<'a>(
-    shape: &'a Shape,
+/// Each whole lane of `buffer`, with its index.
+pub fn lanes<'a>(
+    shape: &Shape,
     buffer: &'a [u32],
-) -> impl Iterator<Item = (u32, &'a [u32], Option<u32>)> {
+) -> impl Iterator<Item = (u32, &'a [u32])> + use<'a> {
     let lanes = buffer.get(shape.lane_start(0)..).unwrap_or_default();
-    (0..shape.lanes)
-        .zip(lanes.chunks_exact(shape.stride()))
-        .map(|(index, lane)| {
-            let first = lane[0] == wire::OPENED ^ index && lane[1] < 2 * wire::MODE_NO_DEVICE_CLOCK;
-            (
-                index,
-                lane,
-                first.then_some(1).or_else(|| v2::version(shape, lane)),
-            )
-        })
+    (0..shape.lanes).zip(lanes.chunks_exact(shape.stride()))
+}
+
+/// The version that wrote a lane, if that shows.
+fn version(shape: &Shape, index: u32, lane: &[u32]) -> Option<u32> {
+    let first = lane[0] == wire::OPENED ^ index && lane[1] < 2 * wire::MODE_NO_DEVICE_CLOCK;
+    first.then_some(1).or_else(|| v2::version(shape, lane))
 }
 
 /// Refuses a buffer that a later release prepared, or all of whose lanes a later release wrote.
@@ -217,7 +239,7 @@ pub fn check_version(shape: &Shape, buffer: &[u32]) -> Result<(), FormatError> {
         .get(at..at + 2)
         .filter(|words| words[0] == wire::MAGIC)
         .map(|words| words[1]);
-    let mut written = lanes(shape, buffer).filter_map(|lane| lane.2);
+    let mut written = lanes(shape, buffer).filter_map(|(index, lane)| version(shape, index, lane));
     let first = written.next().filter(is_newer);
     match prepared
         .filter(is_newer)
@@ -232,53 +254,75 @@ pub fn check_version(shape: &Shape, buffer: &[u32]) -> Result<(), FormatError> {
     }
 }
 
-/// Appends the whole lanes of `buffer` to `words`, and the place of each block to `blocks`.
-pub fn pack(
-    launch: LaunchHeader,
-    buffer: &[u32],
-    words: &mut Vec<u32>,
-    blocks: &mut Vec<Range<usize>>,
-) {
-    let (shape, mut second) = (launch.shape, v2::Lane::default());
-    let mut start = words.len();
-    words.extend(launch.to_words());
-    for (index, lane, version) in lanes(&shape, buffer) {
-        let (header, extra, anchors, records) = if version == Some(2) {
-            second.read(&shape, index, lane);
+/// Appends one launch's lanes to `words`, and the place of each block to `blocks`.
+pub struct Packer<'a> {
+    words: &'a mut Vec<u32>,
+    blocks: &'a mut Vec<Range<usize>>,
+    /// Where the open block starts.
+    start: usize,
+    second: v2::Lane,
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(words: &'a mut Vec<u32>, blocks: &'a mut Vec<Range<usize>>) -> Self {
+        Self {
+            start: words.len(),
+            words,
+            blocks,
+            second: v2::Lane::default(),
+        }
+    }
+
+    /// Appends a lane of `launch`, unless it is unused.
+    pub fn lane(&mut self, launch: &LaunchHeader, index: u32, lane: &[u32]) {
+        let (shape, second) = (&launch.shape, &mut self.second);
+        let (header, extra, anchors, records) = if version(shape, index, lane) == Some(2) {
+            second.read(shape, index, lane);
             (
-                &second.header[..],
+                &second.header,
                 Some(second.extra),
                 &second.anchors[..],
                 &second.records[..],
             )
         } else {
             // What is neither empty nor of version 1 is kept as it is, for the decoder to report.
-            let (header, rest) = lane.split_at(LANE_WORDS);
+            let Some((header, rest)) = lane.split_first_chunk() else {
+                return;
+            };
             let (anchors, records) = rest.split_at(shape.anchors as usize * 4);
             (header, None, used(anchors), used(records))
         };
         if used(header).is_empty() && anchors.is_empty() && records.is_empty() {
-            continue;
+            return;
         }
-        let most = PIECE_SLOTS.max(16 * anchors.len());
+        let (most, words) = (PIECE_SLOTS.max(16 * anchors.len()), &mut *self.words);
         for first in (0..records.len().max(1)).step_by(most) {
-            if words.len() - start >= BLOCK_WORDS {
-                blocks.push(start..words.len());
-                start = words.len();
+            if words.len() - self.start >= BLOCK_WORDS {
+                self.blocks.push(self.start..words.len());
+                self.start = words.len();
+            }
+            if words.len() == self.start {
                 words.extend(launch.to_words());
             }
-            let run = &records[first..records.len().min(first + most)];
-            let lane = extra.map_or(index, |_| index | HAS_EXTRA);
-            words.extend([lane, anchors.len() as u32, first as u32, run.len() as u32]);
-            words.extend_from_slice(header);
-            words.extend(
-                extra
-                    .iter()
-                    .flat_map(|extra| [extra.block, extra.who, extra.capacity]),
-            );
+            let piece = Piece {
+                lane: index,
+                header,
+                extra,
+                anchors,
+                first_slot: first as u32,
+                records: &records[first..records.len().min(first + most)],
+            };
+            words.extend(piece.head());
             words.extend_from_slice(anchors.as_flattened());
-            words.extend_from_slice(run.as_flattened());
+            words.extend_from_slice(piece.records.as_flattened());
         }
     }
-    blocks.push(start..words.len());
+
+    /// Ends the last block. A launch with no lanes has one too.
+    pub fn finish(self, launch: &LaunchHeader) {
+        if self.words.len() == self.start {
+            self.words.extend(launch.to_words());
+        }
+        self.blocks.push(self.start..self.words.len());
+    }
 }

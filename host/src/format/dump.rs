@@ -1,45 +1,19 @@
-//! The raw dump, which programs in other languages write.
+//! The raw dump, which programs in other languages write. It is a row of records, of either version.
 
-use devclock::wire;
+pub mod v1;
+pub mod v2;
 
-use super::{FormatError, LEAST_BITS, Shape, check_range, wide};
+use std::borrow::Cow;
+
+use super::{FormatError, LEAST_BITS, check_range};
 use crate::time::{Rate, Width};
 
 pub const MAGIC: &[u8; 8] = b"DCLKDUMP";
-const VERSION: u32 = 1;
-const HEADER_WORDS: usize = 52;
+const VERSION: u32 = 2;
 
 const RATE_UNKNOWN: u32 = 0;
 const NVIDIA: u32 = 1;
 const RATE_KNOWN: u32 = 2;
-
-/// 64-bit fields are pairs of words, as a dump need not start at a multiple of 8.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-struct Header {
-    magic: [u8; 8],
-    version: u32,
-    clock_kind: u32,
-    device_bits: u32,
-    cycle_bits: u32,
-    lanes: u32,
-    capacity: u32,
-    anchors: u32,
-    name_count: u32,
-    name_bytes: u32,
-    compute_units: u32,
-    device_hz: [u32; 2],
-    cycle_hz: [u32; 2],
-    before_ns: [u32; 2],
-    after_ns: [u32; 2],
-    device: [u8; 64],
-    label: [u8; 64],
-}
-
-fn text(bytes: &[u8]) -> String {
-    let before_zero = bytes.split(|&byte| byte == 0).next();
-    String::from_utf8_lossy(before_zero.unwrap_or_default()).into()
-}
 
 /// What a dump says of the device clock's rate.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,102 +32,114 @@ pub struct Device {
     pub cycle_bits: Option<Width>,
     pub cycle_rate: Option<Rate>,
     pub compute_units: Option<u32>,
+    pub identity: Identity,
 }
 
-pub struct Launch<'a> {
-    pub device: Device,
+/// Which device it is, and who used it. Version 1 has none of this.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub uuid: Option<[u8; 16]>,
+    pub cuda_index: Option<u32>,
+    pub boot: Option<[u8; 16]>,
+    pub process: Option<u32>,
+}
+
+/// What a launch's kernel is called, and its spans.
+#[derive(Clone)]
+pub struct Names {
     pub label: String,
-    pub names: Vec<String>,
-    pub shape: Shape,
-    /// The host's times before and after the launch.
-    pub host_ns: Option<[u64; 2]>,
-    /// Shorter than `shape` says if the dump is cut.
-    pub buffer: &'a [u32],
+    pub spans: Vec<String>,
 }
 
 fn damaged(fault: &'static str) -> FormatError {
     FormatError::Dump { fault }
 }
 
-fn width(bits: u32) -> Result<Option<Width>, FormatError> {
-    if bits != 0 {
-        check_range("a counter's width", bits.into(), LEAST_BITS.into(), 64)?;
-    }
-    Ok(Width::new(bits).ok())
+fn text(bytes: &[u8]) -> String {
+    let before_zero = bytes.split(|&byte| byte == 0).next();
+    String::from_utf8_lossy(before_zero.unwrap_or_default()).into()
 }
 
-impl Header {
-    fn device(&self) -> Result<Device, FormatError> {
-        let rate = |[low, high]: [u32; 2]| Rate::from_hz(wide(low, high)).ok();
-        let clock = match (self.clock_kind, rate(self.device_hz)) {
+impl Device {
+    /// A device from the fields that both versions have.
+    fn new(
+        name: String,
+        [kind, device_bits, cycle_bits, compute_units]: [u32; 4],
+        [device_hz, cycle_hz]: [u64; 2],
+    ) -> Result<Self, FormatError> {
+        let width = |bits: u32| {
+            if bits != 0 {
+                check_range("a counter's width", bits.into(), LEAST_BITS.into(), 64)?;
+            }
+            Ok(Width::new(bits).ok())
+        };
+        let clock = match (kind, Rate::from_hz(device_hz).ok()) {
             (RATE_UNKNOWN, _) => Clock::Unknown,
             (NVIDIA, _) => Clock::Nvidia,
             (RATE_KNOWN, Some(rate)) => Clock::Steady(rate),
             (RATE_KNOWN, None) => return Err(damaged("gives its clock a rate of 0 Hz")),
             (kind, _) => return Err(FormatError::ClockKind { kind }),
         };
-        Ok(Device {
-            name: text(&self.device),
+        Ok(Self {
+            name,
             clock,
-            device_bits: width(self.device_bits)?,
-            cycle_bits: width(self.cycle_bits)?,
-            cycle_rate: rate(self.cycle_hz),
-            compute_units: Some(self.compute_units).filter(|&units| units != 0),
+            device_bits: width(device_bits)?,
+            cycle_bits: width(cycle_bits)?,
+            cycle_rate: Rate::from_hz(cycle_hz).ok(),
+            compute_units: Some(compute_units).filter(|&units| units != 0),
+            identity: Identity::default(),
         })
     }
 }
 
-/// Takes the launch at the front of `words`.
-pub fn take_launch<'a>(words: &mut &'a [u32]) -> Result<Launch<'a>, FormatError> {
-    if !bytemuck::cast_slice(words).starts_with(MAGIC) {
-        return Err(damaged("has no header where a launch should start"));
-    }
-    match words.get(2) {
-        Some(&found) if found > VERSION => {
-            return Err(FormatError::Newer {
+/// The bytes from one record's start to the next one's. They are fewer than the record says if its
+/// writer was killed.
+#[derive(Clone, Copy)]
+pub struct Stretch<'a> {
+    /// Where it starts in the file.
+    pub at: usize,
+    pub bytes: &'a [u8],
+}
+
+impl Stretch<'_> {
+    /// The record's version, which is 1 or 2.
+    pub fn version(&self) -> Result<u32, FormatError> {
+        match version_at(self.bytes, 0) {
+            None => Err(damaged("is cut within a header")),
+            Some(0) => Err(damaged("has version 0, which never existed")),
+            Some(found @ ..=VERSION) => Ok(found),
+            Some(found) => Err(FormatError::Newer {
                 format: "raw dump",
                 found,
                 known: VERSION,
-            });
+            }),
         }
-        Some(0) => return Err(damaged("has version 0, which never existed")),
-        _ => {}
     }
-    let header = words.split_first_chunk::<HEADER_WORDS>();
-    let (header, rest) = header.ok_or_else(|| damaged("is cut within a header"))?;
-    let header: &Header = bytemuck::from_bytes(bytemuck::cast_slice(header));
-    check_range(
-        "a kernel's names",
-        header.name_count.into(),
-        0,
-        wire::MAX_NAMES.into(),
-    )?;
-    let names = rest.split_at_checked(header.name_bytes as usize / 4);
-    let (names, rest) = names.ok_or_else(|| damaged("is cut within its names"))?;
-    let names = bytemuck::cast_slice::<u32, u8>(names).split_inclusive(|&byte| byte == 0);
-    let names = names
-        .take(header.name_count as usize)
-        .filter(|name| name.ends_with(&[0]));
-    let names: Vec<String> = names.map(text).collect();
-    if names.len() != header.name_count as usize || !header.name_bytes.is_multiple_of(4) {
-        return Err(damaged("has names that do not match their count and size"));
-    }
+}
 
-    // The buffer's own word for the width is what its kernel used.
-    let bits = rest.get(wire::HEADER_CYCLE_BITS as usize).copied();
-    let bits = bits
-        .filter(|bits| (LEAST_BITS..=64).contains(bits))
-        .unwrap_or(64);
-    let shape = Shape::new(header.lanes, header.capacity, header.anchors, bits)?;
-    let (buffer, rest) = rest.split_at(shape.word_count().min(rest.len()));
-    let [before, after] = [header.before_ns, header.after_ns].map(|[low, high]| wide(low, high));
-    *words = rest;
-    Ok(Launch {
-        device: header.device()?,
-        label: text(&header.label),
-        names,
-        shape,
-        host_ns: (after > before).then_some([before, after]),
-        buffer,
-    })
+fn version_at(bytes: &[u8], start: usize) -> Option<u32> {
+    let version = bytes.get(start + MAGIC.len()..)?.first_chunk()?;
+    Some(u32::from_le_bytes(*version))
+}
+
+/// Cuts a dump at each record's start, which after a cut record can be at any byte.
+pub fn stretches(file: &[u8]) -> Vec<Stretch<'_>> {
+    // A name may hold the magic, but not the zeros of a version after it.
+    let is_start = |&at: &usize| at == 0 || matches!(version_at(file, at), Some(1..=31));
+    let mut starts: Vec<usize> = memchr::memmem::find_iter(file, MAGIC)
+        .filter(is_start)
+        .collect();
+    starts.push(file.len());
+    let stretch = |pair: &[usize]| Stretch {
+        at: pair[0],
+        bytes: &file[pair[0]..pair[1]],
+    };
+    starts.windows(2).map(stretch).collect()
+}
+
+/// The whole words of `bytes`, copied only if they are not aligned.
+fn words(bytes: &[u8]) -> Cow<'_, [u32]> {
+    let bytes = &bytes[..bytes.len() / 4 * 4];
+    bytemuck::try_cast_slice(bytes)
+        .map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Cow::from)
 }

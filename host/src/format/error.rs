@@ -1,6 +1,6 @@
 //! Why bytes could not be read.
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum FormatError {
     #[error("the file is empty")]
     Empty,

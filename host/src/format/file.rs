@@ -19,6 +19,9 @@ pub const TELLING_BYTES: usize = 4 * (FILE_WORDS + CHUNK_WORDS);
 pub const TABLES: u32 = 1;
 pub const HOST_SPANS: u32 = 2;
 pub const LANES: u32 = 3;
+pub const PACKED: u32 = 4;
+pub const ADDED: u32 = 5;
+pub const LOG: u32 = 6;
 
 /// Writes a capture file, chunk by chunk.
 pub struct Writer<W> {
@@ -42,6 +45,15 @@ impl<W: Write> Writer<W> {
         self.out.write_all(payload)
     }
 
+    /// How many chunks have been written.
+    pub fn chunks(&self) -> u64 {
+        self.number.into()
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+
     pub fn json_chunk(&mut self, kind: u32, value: &impl Serialize) -> io::Result<()> {
         let mut text = serde_json::to_vec(value)?;
         text.resize(text.len().next_multiple_of(4), b' ');
@@ -53,7 +65,7 @@ fn checksum(words: &[u32]) -> u32 {
     crc32fast::hash(bytemuck::cast_slice(words))
 }
 
-pub fn whole_words(bytes: &[u8]) -> Vec<u32> {
+fn whole_words(bytes: &[u8]) -> Vec<u32> {
     bytemuck::pod_collect_to_vec(&bytes[..bytes.len() / 4 * 4])
 }
 
@@ -106,7 +118,8 @@ pub struct Chunk {
 pub fn scan(words: &[u32]) -> (Vec<Chunk>, Option<usize>) {
     let (mut chunks, mut damage) = (Vec::new(), None);
     let (mut at, mut least_number) = (FILE_WORDS, 0);
-    while at < words.len() {
+    // Another capture may have been appended to one that was never finished.
+    while at < words.len() && !bytemuck::cast_slice(&words[at..]).starts_with(MAGIC) {
         let Some(&[_, kind, number, length, sum, _]) = chunk_header(&words[at..]) else {
             damage.get_or_insert(at);
             at += 1;

@@ -8,6 +8,9 @@ pub mod dump;
 mod error;
 pub mod file;
 pub mod lane;
+pub mod log;
+pub mod packed;
+pub mod runs;
 mod shape;
 pub mod tables;
 

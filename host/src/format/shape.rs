@@ -8,7 +8,7 @@ use super::{FormatError, check_range};
 pub const LEAST_BITS: u32 = 8;
 
 /// What a span buffer's header says, within the limits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub lanes: u32,
     pub capacity: u32,
@@ -17,7 +17,28 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// The shape of a span buffer.
     pub fn new(
+        lanes: u32,
+        capacity: u32,
+        anchors: u32,
+        cycle_bits: u32,
+    ) -> Result<Self, FormatError> {
+        let shape = Self::of_launch(lanes, capacity, anchors, cycle_bits)?;
+        let words = u64::from(lanes) * u64::from(wire::lane_stride(capacity, anchors))
+            + u64::from(wire::HEADER_WORDS + wire::TRAILER_WORDS);
+        if words > u64::from(u32::MAX).min(isize::MAX as u64 / 4) {
+            return Err(FormatError::TooLarge {
+                lanes,
+                capacity,
+                gib: (words * 4).div_ceil(1 << 30),
+            });
+        }
+        Ok(shape)
+    }
+
+    /// The shape of a stored launch. One from a log may have more lanes than a buffer could hold.
+    pub fn of_launch(
         lanes: u32,
         capacity: u32,
         anchors: u32,
@@ -32,15 +53,6 @@ impl Shape {
         for (what, value, least, most) in limits {
             check_range(what, value.into(), least.into(), most.into())?;
         }
-        let words = u64::from(lanes) * u64::from(wire::lane_stride(capacity, anchors))
-            + u64::from(wire::HEADER_WORDS + wire::TRAILER_WORDS);
-        if words > u64::from(u32::MAX).min(isize::MAX as u64 / 4) {
-            return Err(FormatError::TooLarge {
-                lanes,
-                capacity,
-                gib: (words * 4).div_ceil(1 << 30),
-            });
-        }
         Ok(Self {
             lanes,
             capacity,
@@ -49,8 +61,23 @@ impl Shape {
         })
     }
 
+    /// The same with from 1 to [`wire::MAX_LANES`] `lanes`.
+    pub fn with_lanes(self, lanes: u32) -> Self {
+        Self { lanes, ..self }
+    }
+
+    /// The same with the width that `buffer` gave its kernel.
+    pub fn with_width_in(self, buffer: &[u32]) -> Self {
+        let bits = buffer.get(wire::HEADER_CYCLE_BITS as usize).copied();
+        let cycle_bits = bits
+            .filter(|bits| (LEAST_BITS..=64).contains(bits))
+            .unwrap_or(64);
+        Self { cycle_bits, ..self }
+    }
+
     pub fn word_count(&self) -> usize {
-        self.lane_start(self.lanes) + wire::TRAILER_WORDS as usize
+        self.lane_start(self.lanes)
+            .saturating_add(wire::TRAILER_WORDS as usize)
     }
 
     /// The place and value of each word of the header, then of the trailer.
@@ -72,11 +99,14 @@ impl Shape {
     }
 
     pub fn lane_start(&self, lane: u32) -> usize {
-        wire::HEADER_WORDS as usize + lane as usize * self.stride()
+        (lane as usize)
+            .saturating_mul(self.stride())
+            .saturating_add(wire::HEADER_WORDS as usize)
     }
 
     /// Where record slot `slot` of a lane is in the buffer.
     pub fn slot_start(&self, lane: u32, slot: u32) -> usize {
-        self.lane_start(lane) + wire::lane_stride(slot, self.anchors) as usize
+        self.lane_start(lane)
+            .saturating_add(wire::lane_stride(slot, self.anchors) as usize)
     }
 }

@@ -9,13 +9,73 @@ pub struct Tables {
     pub contents: Contents,
 }
 
+/// What a file that is written as a stream adds to its tables.
 #[derive(Serialize, Deserialize)]
+pub struct Added {
+    /// How many devices, lists of names, labels, streams and kernels there were before.
+    pub before: [usize; 5],
+    pub contents: Contents,
+    /// Further syncs of earlier devices, by the device's index.
+    pub syncs: Vec<(usize, Sync)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Contents {
     pub devices: Vec<Device>,
     pub names: Vec<Vec<String>>,
     pub labels: Vec<String>,
     pub unix_offset_ns: Option<i64>,
     pub losses: Vec<Loss>,
+    #[serde(default)]
+    pub host_clock: Option<String>,
+    #[serde(default)]
+    pub streams: Vec<u64>,
+    #[serde(default)]
+    pub kernels: Vec<Kernel>,
+}
+
+impl Contents {
+    /// Appends what was `added`. False if an earlier addition is missing, so that indices would be wrong.
+    pub fn add(&mut self, added: Added) -> bool {
+        let (devices, new) = (self.devices.len(), added.contents);
+        if added.before
+            != [
+                devices,
+                self.names.len(),
+                self.labels.len(),
+                self.streams.len(),
+                self.kernels.len(),
+            ]
+        {
+            return false;
+        }
+        for (device, sync) in added.syncs {
+            if let Some(Device {
+                correlation: Some(correlation),
+                ..
+            }) = self.devices.get_mut(device)
+            {
+                correlation.syncs.push(sync);
+            }
+        }
+        self.devices.extend(new.devices);
+        self.names.extend(new.names);
+        self.labels.extend(new.labels);
+        self.losses.extend(new.losses);
+        self.streams.extend(new.streams);
+        self.kernels.extend(new.kernels);
+        (self.unix_offset_ns, self.host_clock) = (new.unix_offset_ns, new.host_clock);
+        true
+    }
+}
+
+/// A kernel of the first device's log.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Kernel {
+    pub label: String,
+    pub names: Vec<String>,
+    pub capacity: u32,
+    pub anchors: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,6 +89,16 @@ pub struct Device {
     pub recorder_cost_ps: Option<u64>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    #[serde(default)]
+    pub uuid: Option<String>,
+    #[serde(default)]
+    pub machine: Option<String>,
+    #[serde(default)]
+    pub process: Option<u32>,
+    #[serde(default)]
+    pub merge_error_ns: u64,
+    #[serde(default)]
+    pub by_wall_clock: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,4 +175,7 @@ pub enum LossKind {
     EmptyLaunch,
     DeviceFailed,
     FileDamaged,
+    SyncFailed,
+    #[serde(other)]
+    Other,
 }

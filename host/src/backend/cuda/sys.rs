@@ -121,7 +121,6 @@ functions! {
         cuCtxGetCurrent(*mut CUcontext);
         cuCtxSetCurrent(CUcontext);
         cuCtxGetDevice(*mut CUdevice);
-        #[expect(dead_code)]
         cuCtxSynchronize();
         cuModuleLoadDataEx(*mut CUmodule, *const c_void, c_uint, *mut CUjit_option, *mut *mut c_void);
         cuModuleUnload(CUmodule);

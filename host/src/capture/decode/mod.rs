@@ -27,7 +27,8 @@ use self::place::{Decoded, Placer, narrow};
 use self::repeats::Repeats;
 use self::timeline::{Frame, Timeline};
 use super::problem::{Finding, Findings, Place};
-use super::{Calibration, Capture, HostSpan, Trace, TraceDevice, TraceLaunch, pages};
+use super::store::Contents;
+use super::{Calibration, Capture, HostSpan, Trace, TraceDevice, TraceLaunch, origin, pages};
 use crate::format::lane::LaneHeader;
 use crate::time::Slope;
 
@@ -61,7 +62,7 @@ impl<'a> Device<'a> {
         }
     }
 
-    fn describe(&self, calibration: &Calibration) -> TraceDevice {
+    fn describe(&self, calibration: &Calibration, id: String) -> TraceDevice {
         let clocks = &self.clocks;
         let tick = clocks.rate.map(Slope::of);
         let (cycle, step) = match clocks.timing {
@@ -77,7 +78,7 @@ impl<'a> Device<'a> {
         let aligned = clocks.timing != Timing::Unaligned;
         let no_error_yet = (aligned && tick.is_some() && self.baselines.len() > 0).then_some(0);
         TraceDevice {
-            id: calibration.id.clone(),
+            id,
             name: calibration.name.clone(),
             compute_units: calibration.compute_units,
             clock: clocks.describe(cycle),
@@ -88,6 +89,10 @@ impl<'a> Device<'a> {
             lane_error_ns: no_error_yet,
             host_error_ns: no_error_yet,
             warnings: calibration.warnings.clone(),
+            uuid: calibration.origin.uuid.clone(),
+            machine: calibration.origin.machine.clone(),
+            process: calibration.origin.process,
+            by_wall_clock: calibration.origin.by_wall_clock,
         }
     }
 }
@@ -128,15 +133,15 @@ impl Capture {
             .for_each(|launch| by_device[launch.header.device as usize].push(*launch));
         let mut decoder = Decoder::new(self, &launches);
         let mut devices = Vec::new();
-        for (calibration, launches) in self.contents.devices.iter().zip(by_device) {
+        let ids = origin::distinct_ids(&self.contents.devices);
+        for ((calibration, launches), id) in self.contents.devices.iter().zip(by_device).zip(ids) {
             let device = Device::new(calibration, &launches);
-            decoder.trace.devices.push(device.describe(calibration));
+            decoder.trace.devices.push(device.describe(calibration, id));
             devices.push(device);
         }
         for (launch, repeats) in launches.iter().zip(&repeats) {
-            let label = &self.contents.labels[launch.header.label as usize];
             let device = &mut devices[launch.header.device as usize];
-            decoder.launch(*launch, label, repeats, device);
+            decoder.launch(*launch, &self.contents, repeats, device);
         }
         let (starts, synced) = decoder.place(&devices, first_host_ns);
 
@@ -173,8 +178,15 @@ impl Capture {
         trace
             .host_spans
             .sort_by_key(|span| (span.start_ns, std::cmp::Reverse(span.end_ns)));
+        for (device, calibration) in trace.devices.iter_mut().zip(&self.contents.devices) {
+            let widened = |ns: u64| ns.saturating_add(calibration.origin.merge_error_ns);
+            device.host_error_ns = device
+                .host_error_ns
+                .map(widened)
+                .filter(|&ns| ns != u64::MAX);
+        }
         let linked = first_host_ns.is_some() || synced;
-        let offset = self.contents.unix_offset_ns.filter(|_| linked);
+        let offset = self.contents.clock.unix_offset_ns.filter(|_| linked);
         trace.epoch_unix_ns = offset.and_then(|offset| (zero + i128::from(offset)).try_into().ok());
         trace.problems.clone_from(&self.contents.losses);
         trace.problems.extend(findings.into_problems(&names.all));
@@ -209,7 +221,13 @@ impl Decoder {
     }
 
     /// Appends a launch in its own time, and hands it to its device's placer.
-    fn launch(&mut self, launch: Launch, label: &str, repeats: &Repeats, device: &mut Device) {
+    fn launch(
+        &mut self,
+        launch: Launch,
+        contents: &Contents,
+        repeats: &Repeats,
+        device: &mut Device,
+    ) {
         let (header, clocks) = (launch.header, device.clocks);
         let place = Place {
             launch: self.trace.launches.len(),
@@ -232,6 +250,8 @@ impl Decoder {
         }
         self.findings
             .note(Finding::Stray, header.stray.into(), place);
+        self.findings
+            .note(Finding::Partial, header.partial.into(), place);
         self.findings.note(
             Finding::Empty,
             launch.pieces().next().is_none().into(),
@@ -280,7 +300,7 @@ impl Decoder {
         let end_ns = lanes.iter().map(|lane| lane.end_ns).max().unwrap_or(0);
         let frame = frame.filter(|_| !lanes.is_empty());
         self.trace.launches.push(TraceLaunch {
-            name: label.into(),
+            name: contents.labels[header.label as usize].clone(),
             device: header.device as usize,
             submit_ns: header.submit_ns,
             start_ns,
@@ -288,6 +308,8 @@ impl Decoder {
             complete_ns: header.complete_ns,
             lanes: first_lane..self.trace.lanes.len(),
             sample,
+            stream: header.stream.map(|at| contents.streams[at as usize]),
+            partial: header.partial,
         });
         let Some(frame) = frame else {
             return device.placer.add_empty(place.launch, &launch);

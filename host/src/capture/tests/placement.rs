@@ -205,7 +205,7 @@ fn a_fast_clock_does_not_make_a_long_launch_overlap_the_next() {
 #[test]
 fn a_log_is_placed_by_its_syncs_alone() {
     let mut capture = Capture::new(synced(0, &[0, SECOND], 0));
-    capture.contents.unix_offset_ns = Some(7);
+    capture.contents.clock.unix_offset_ns = Some(7);
     let empty = Written::new(1, 1);
     capture
         .add("k", &NAMES, empty.layout, &empty.words)
@@ -254,7 +254,7 @@ fn within_bound(
     timed: usize,
 ) -> Vec<[[u64; 2]; 2]> {
     let mut capture = Capture::new(calibration);
-    capture.contents.unix_offset_ns = Some(0);
+    capture.contents.clock.unix_offset_ns = Some(0);
     let truth = |&[submit, wait, length, _]: &[u64; 4]| [submit + wait, submit + wait + length];
     let readings = |launch| truth(launch).map(|ns| NOW + counted(ns, ppm));
     for (nth, launch) in launches.iter().enumerate() {

@@ -58,6 +58,14 @@ pub fn version(shape: &Shape, lane: &[u32]) -> Option<u32> {
     (tag & 0xF000 == v2::OPENED).then_some(tag >> v2::VERSION_SHIFT & 0xF)
 }
 
+/// The device clock at a lane's opening and close, if it has an opening.
+pub fn times(shape: &Shape, lane: &[u32]) -> Option<[u64; 2]> {
+    version(shape, lane)?;
+    let header = Header::read(&lane[v2::header_start(shape.capacity) as usize..], None);
+    let end = (header.closing).map_or(header.ticks, |[_, end]| reading(end, header.ticks));
+    Some([header.ticks, end])
+}
+
 /// A lap whose end has not been read yet.
 #[derive(Clone, Copy)]
 struct Lap {

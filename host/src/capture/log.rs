@@ -1,0 +1,212 @@
+//! Sorts a log's lanes into launches.
+//!
+//! A drain only copies lanes, in whatever order they closed. Each names its kernel and its grid's id.
+//! The replays of a graph's node share that id, and are parted here by time, as they never overlap.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::problem::counted;
+use super::store::NewLaunch;
+use super::{Capture, CaptureError, Problem, ProblemKind};
+use crate::format::Shape;
+use crate::format::dump::Names;
+use crate::format::lane::v2;
+use crate::format::log::{self, Launch, Status};
+use crate::format::runs::Runs;
+
+struct Lane<'a> {
+    launch: Launch,
+    index: u32,
+    /// On the device clock. A lane that never closed ends where it starts.
+    start: u64,
+    end: u64,
+    words: Runs<'a>,
+}
+
+/// A log's lanes, as a file is read.
+#[derive(Default)]
+pub(super) struct Sorter<'a> {
+    kernels: HashMap<u32, (Names, Shape)>,
+    lanes: Vec<Lane<'a>>,
+    status: Status,
+    /// Lanes that have no opening, or an index that no launch can have.
+    unusable: u64,
+    scratch: Vec<u32>,
+}
+
+fn expand<'s>(words: Runs, scratch: &'s mut Vec<u32>) -> &'s [u32] {
+    scratch.clear();
+    scratch.resize(words.words, 0);
+    words.expand(scratch);
+    scratch
+}
+
+impl<'a> Sorter<'a> {
+    pub fn add_kernel(&mut self, number: u32, names: Names, shape: Shape) {
+        self.kernels.entry(number).or_insert((names, shape));
+    }
+
+    /// Takes a batch's lanes. False if it is malformed, or its kernel is unknown.
+    pub fn add_batch(&mut self, batch: &'a [u32]) -> bool {
+        let shape = |kernel: u32| Some(self.kernels.get(&kernel)?.1);
+        let status = log::read(batch, shape, |launch, shape, index, words| {
+            let times = v2::times(shape, expand(words, &mut self.scratch));
+            match times.filter(|_| index < devclock::wire::MAX_LANES) {
+                Some([start, end]) => self.lanes.push(Lane {
+                    launch,
+                    index,
+                    start,
+                    end,
+                    words,
+                }),
+                None => self.unusable += 1,
+            }
+        });
+        status.map(|status| self.status = status).is_some()
+    }
+
+    /// Adds the launches to a capture, in the order of their starts. Unless the file is `whole`, any
+    /// of them may lack lanes.
+    pub fn finish(
+        mut self,
+        capture: &mut Capture,
+        device: u32,
+        whole: bool,
+    ) -> Result<(), CaptureError> {
+        self.report(capture, device);
+        let status = self.status;
+        let interrupted = !whole || status.lost > 0 || status.switched || self.unusable > 0;
+        // The sort is stable, so lanes of one clock step keep the order in which they were logged.
+        self.lanes.sort_by_key(|lane| (lane.launch, lane.start));
+        let mut launches = Vec::new();
+        for mut same_id in self.lanes.chunk_by_mut(|a, b| a.launch == b.launch) {
+            for cut in replay_starts(same_id, interrupted).into_iter().rev() {
+                let (earlier, replay) = same_id.split_at_mut(cut);
+                launches.push(replay);
+                same_id = earlier;
+            }
+        }
+        launches.sort_by_key(|lanes| lanes[0].start);
+        for lanes in launches {
+            lanes.sort_unstable_by_key(|lane| lane.index);
+            let (names, shape) = &self.kernels[&lanes[0].launch.kernel];
+            // A kernel may leave lanes unopened, so a short launch means something only with a cause.
+            let short = lanes.len() < lanes[0].launch.lanes as usize;
+            let launch = NewLaunch {
+                device,
+                label: &names.label,
+                names: &names.spans,
+                shape: shape.with_lanes(lanes[lanes.len() - 1].index + 1),
+                stream: None,
+                submit_ns: None,
+                complete_ns: None,
+            };
+            capture.push_with(launch, |header, packer| {
+                header.partial = short && (interrupted || status.one_launch_in > 1);
+                for lane in &*lanes {
+                    packer.lane(header, lane.index, expand(lane.words, &mut self.scratch));
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    fn report(&self, capture: &mut Capture, device: u32) {
+        let Status {
+            lost,
+            one_launch_in,
+            ..
+        } = self.status;
+        let problems = [
+            (
+                ProblemKind::Dropped,
+                lost,
+                format!(
+                    "{} found the log full and recorded nothing; give the log more bytes, record fewer launches or \
+                     lanes, and close every lane",
+                    counted(lost, "lane")
+                ),
+            ),
+            (
+                ProblemKind::Dropped,
+                self.status.homeless.into(),
+                "some lanes of the log had no stage and recorded nothing; give a stage as many lanes as a block has, \
+                 made from threads"
+                    .into(),
+            ),
+            (
+                ProblemKind::Damaged,
+                self.unusable,
+                format!(
+                    "{} in the log had no opening or an index past 2^24, and are left out; let the kernels finish \
+                     before the log does, and record fewer lanes",
+                    counted(self.unusable, "lane")
+                ),
+            ),
+            (
+                ProblemKind::SyncFailed,
+                self.status.unsynced.into(),
+                "a sync with the host's clock failed, so the bound may be wider; sync when the GPU has room".into(),
+            ),
+        ];
+        let problems = problems.into_iter().filter(|problem| problem.1 > 0);
+        (capture.contents.losses)
+            .extend(problems.map(|(kind, count, message)| Problem::new(kind, count, message)));
+        if one_launch_in > 1 {
+            let warning = format!("its log recorded as few as one launch in {one_launch_in}");
+            capture.contents.devices[device as usize]
+                .warnings
+                .push(warning);
+        }
+    }
+}
+
+/// Where each replay starts among `lanes`, which have one grid id and are ordered by their starts.
+///
+/// A replay has each index once. When an index comes again and the replay is whole, the next starts
+/// there. If lanes are missing, it started at the longest pause since that index came last.
+fn replay_starts(lanes: &[Lane], interrupted: bool) -> Vec<usize> {
+    let mut busy_until = 0;
+    let pause_before = |lane: &Lane| {
+        let pause = lane.start.saturating_sub(busy_until);
+        busy_until = busy_until.max(lane.end);
+        pause
+    };
+    let pauses: Vec<u64> = lanes.iter().map(pause_before).collect();
+    let (mut starts, mut first) = (vec![0], 0);
+    // `longest` has each place whose pause is longer than all after it.
+    let (mut last_seen, mut longest) = (HashMap::new(), VecDeque::new());
+    for (at, lane) in lanes.iter().enumerate() {
+        while longest
+            .back()
+            .is_some_and(|&before| pauses[before] <= pauses[at])
+        {
+            longest.pop_back();
+        }
+        longest.push_back(at);
+        let Some(before) = last_seen
+            .insert(lane.index, at)
+            .filter(|&before| before >= first)
+        else {
+            continue;
+        };
+        while longest[0] <= before {
+            longest.pop_front();
+        }
+        let whole = at - first == lane.launch.lanes as usize;
+        first = if whole { at } else { longest[0] };
+        starts.push(first);
+    }
+    // The head of one replay and the tail of a later one could pass for a whole replay.
+    let shortest = starts[1..]
+        .iter()
+        .map(|&at| pauses[at])
+        .filter(|&pause| pause > 0)
+        .min();
+    if let Some(shortest) = shortest.filter(|_| interrupted) {
+        starts.extend((1..lanes.len()).filter(|&at| pauses[at] >= shortest));
+        starts.sort_unstable();
+        starts.dedup();
+    }
+    starts
+}

@@ -1,0 +1,120 @@
+//! Writes a capture file while the program still records.
+
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use super::tables::Written;
+use super::{Capture, CaptureError};
+use crate::format::file::{ADDED, LOG, TABLES, Writer};
+
+/// A capture file that grows as launches are recorded, so that memory does not. All that has been
+/// appended opens, even if the program is then killed.
+///
+/// ```
+/// use devclock_host::capture::{Calibration, Capture, CaptureWriter, Layout};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run.dcap");
+/// # let (names, layout) = (["work"], Layout::new(1, 1)?);
+/// # let words = layout.words();
+/// let mut capture = Capture::new(Calibration::nvidia("H100"));
+/// let mut file = CaptureWriter::create(&path, &mut capture)?;
+/// for _ in 0..3 {
+///     capture.add("my kernel", &names, layout, &words)?;
+///     file.append(&mut capture)?;
+/// }
+/// file.finish(capture)?;
+/// assert_eq!(Capture::open(&path)?.decode().launches.len(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct CaptureWriter {
+    path: PathBuf,
+    file: Writer<BufWriter<File>>,
+    capture: u64,
+    tables: Written,
+    slots: u64,
+    /// After a failed write the file may end within a chunk.
+    broken: bool,
+}
+
+impl std::fmt::Debug for CaptureWriter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (f.debug_struct("CaptureWriter").field("path", &self.path)).finish_non_exhaustive()
+    }
+}
+
+impl CaptureWriter {
+    /// Replaces the file at `path`, and appends what `capture` has so far.
+    ///
+    /// # Errors
+    ///
+    /// The file cannot be written.
+    pub fn create(path: impl AsRef<Path>, capture: &mut Capture) -> Result<Self, CaptureError> {
+        let path = path.as_ref();
+        let file = File::create(path)
+            .and_then(|file| Writer::new(BufWriter::with_capacity(1 << 16, file)));
+        let mut writer = Self {
+            path: path.into(),
+            file: file.map_err(CaptureError::io("write", path))?,
+            capture: capture.id,
+            tables: Written::default(),
+            slots: 0,
+            broken: false,
+        };
+        writer.append(capture)?;
+        Ok(writer)
+    }
+
+    /// Moves the launches and host spans of `capture` to the file. It keeps its devices and names.
+    ///
+    /// # Errors
+    ///
+    /// The file was created for another capture, or cannot be written. The capture then keeps all it
+    /// has, and can be saved elsewhere.
+    pub fn append(&mut self, capture: &mut Capture) -> Result<(), CaptureError> {
+        if capture.id != self.capture {
+            return Err(CaptureError::OtherCapture {
+                path: self.path.clone(),
+            });
+        }
+        let added = self.tables.additions(&capture.contents);
+        self.write(|file| {
+            added.map_or(Ok(()), |added| file.json_chunk(ADDED, &added))?;
+            capture.write_records(file)
+        })?;
+        self.slots += std::mem::take(&mut capture.slots);
+        capture.host_spans.clear();
+        capture.words.clear();
+        capture.blocks.clear();
+        Ok(())
+    }
+
+    /// Appends a batch of a log's lanes, whose kernels have been appended.
+    pub(crate) fn append_log(&mut self, batch: &[u32]) -> Result<(), CaptureError> {
+        self.write(|file| file.chunk(LOG, bytemuck::cast_slice(batch)))
+    }
+
+    /// Appends the rest and ends the file. Without this, it opens with a problem that says so.
+    ///
+    /// # Errors
+    ///
+    /// As [`append`](Self::append).
+    pub fn finish(mut self, mut capture: Capture) -> Result<(), CaptureError> {
+        self.append(&mut capture)?;
+        let tables = capture.tables(self.file.chunks() + 1, self.slots);
+        self.write(|file| file.json_chunk(TABLES, &tables))
+    }
+
+    fn write(
+        &mut self,
+        write: impl FnOnce(&mut Writer<BufWriter<File>>) -> io::Result<()>,
+    ) -> Result<(), CaptureError> {
+        let written = match self.broken {
+            true => Err(io::Error::other("an earlier write failed")),
+            false => write(&mut self.file).and_then(|()| self.file.flush()),
+        };
+        self.broken = written.is_err();
+        written.map_err(CaptureError::io("write", &self.path))
+    }
+}

@@ -1,0 +1,95 @@
+//! Words without their empty slots, as raw dumps and the log store them.
+//!
+//! A run is the word `kept << 12 | skipped`, which stands for `skipped` empty slots, and then `kept`
+//! slots.
+
+use super::Slot;
+
+const SKIPPED_BITS: u32 = 12;
+const MOST_SKIPPED: usize = (1 << SKIPPED_BITS) - 1;
+const MOST_KEPT: usize = (1 << (32 - SKIPPED_BITS)) - 1;
+
+/// Appends the runs of `words`, which are whole slots.
+pub fn write(words: &[u32], out: &mut Vec<u32>) {
+    let mut rest: &[Slot] = words.as_chunks().0;
+    let leading = |slots: &[Slot], most: usize, empty: bool| {
+        let alike = |slot: &&Slot| (**slot == [0; 4]) == empty;
+        slots.iter().take(most).take_while(alike).count()
+    };
+    while !rest.is_empty() {
+        let skipped = leading(rest, MOST_SKIPPED, true);
+        let kept = leading(&rest[skipped..], MOST_KEPT, false);
+        out.push((kept << SKIPPED_BITS | skipped) as u32);
+        out.extend_from_slice(rest[skipped..][..kept].as_flattened());
+        rest = &rest[skipped + kept..];
+    }
+}
+
+/// The runs at the front of some words.
+#[derive(Clone, Copy)]
+pub struct Runs<'a> {
+    stored: &'a [u32],
+    /// How many words they stand for.
+    pub words: usize,
+}
+
+/// Each run's skipped words, and as many of its kept ones as there are.
+fn each(mut stored: &[u32]) -> impl Iterator<Item = (usize, &[u32])> {
+    std::iter::from_fn(move || {
+        let (&run, rest) = stored.split_first()?;
+        let kept = 4 * (run >> SKIPPED_BITS) as usize;
+        let (kept, rest) = rest.split_at(kept.min(rest.len()));
+        stored = rest;
+        Some((4 * (run as usize & MOST_SKIPPED), kept))
+    })
+}
+
+impl<'a> Runs<'a> {
+    /// Takes runs off `stored` until they stand for `wanted` words or more, or it ends.
+    pub fn take(stored: &mut &'a [u32], wanted: usize) -> Self {
+        let (mut words, mut length, mut runs) = (0, 0, each(stored));
+        while words < wanted
+            && let Some((skipped, kept)) = runs.next()
+        {
+            words += skipped + kept.len();
+            length += 1 + kept.len();
+        }
+        let (taken, rest) = stored.split_at(length);
+        *stored = rest;
+        Self {
+            stored: taken,
+            words,
+        }
+    }
+
+    /// Writes the kept slots into `zeros`, which has [`words`](Self::words) of them.
+    pub fn expand(self, zeros: &mut [u32]) {
+        let mut at = 0;
+        for (skipped, kept) in each(self.stored) {
+            at += skipped;
+            zeros[at..][..kept.len()].copy_from_slice(kept);
+            at += kept.len();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_of_any_length_come_back_and_empty_slots_cost_almost_nothing() {
+        for (gap, used) in [(0, 1), (1, 0), (3, 2), (10_000, 5), (2, MOST_KEPT + 2)] {
+            let words = [vec![0; 4 * gap], vec![7; 4 * used], vec![0; 4 * gap]].concat();
+            let mut stored = Vec::new();
+            write(&words, &mut stored);
+            assert!(stored.len() <= 4 * used + 6);
+            stored.push(99);
+            let mut rest = &stored[..];
+            let runs = Runs::take(&mut rest, words.len());
+            let mut back = vec![0; runs.words];
+            runs.expand(&mut back);
+            assert!(back == words && rest == [99]);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The log's drain and loader, with the recorder running on the CPU.

@@ -7,6 +7,8 @@ set(CMAKE_CUDA_STANDARD 17)
 find_package(devclock REQUIRED PATHS ${PROJECT_SOURCE_DIR}/../../kernels/include)
 add_executable(tiles main.cu)
 target_link_libraries(tiles PRIVATE devclock::devclock)
+add_executable(graph graph.cu)
+target_link_libraries(graph PRIVATE devclock::devclock)
 
 # The runtime loads PTX from CUDA 12.8 on.
 find_package(CUDAToolkit REQUIRED)

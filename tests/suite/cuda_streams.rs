@@ -10,7 +10,7 @@ use devclock_host::backend::{
 use devclock_host::capture::{Layout, Session, Trace};
 use devclock_host::samples;
 
-use crate::support::{on_every_device, skipped};
+use crate::support::{on_cuda, on_every_device};
 
 const LIMIT: Duration = Duration::from_secs(30);
 const THREADS: usize = 64 * 128;
@@ -39,20 +39,6 @@ fn collatz() -> String {
     );
     assert!(text.contains(&guard));
     text
-}
-
-/// Runs `test` on each CUDA device, or says that there is none.
-fn on_cuda(what: &str, mut test: impl FnMut(&mut dyn Device)) {
-    let mut ran = false;
-    on_every_device(|device| {
-        if device.info().id.backend == Backend::Cuda {
-            test(device);
-            ran = true;
-        }
-    });
-    if !ran {
-        skipped(what, "there is no CUDA device");
-    }
 }
 
 /// Records four launches on each stream, each writing to the stream's `out`. It calls `submitted`
@@ -282,7 +268,7 @@ fn a_session_records_custs_module_on_its_streams_and_buffers() {
 #[cfg(not(feature = "cuda"))]
 #[test]
 fn a_session_records_custs_module_on_its_streams_and_buffers() {
-    skipped("a session with cust", "this build lacks the `cuda` feature");
+    crate::support::skipped("a session with cust", "this build lacks the `cuda` feature");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The Rust and WGSL programs of examples, and the guide that quotes them.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use devclock_host::backend::{self, Arg, Backend, Grid, Module};
@@ -9,14 +10,14 @@ use devclock_host::probe;
 
 use crate::support::{devclock, json, on_every_device, required, skipped};
 
-/// Every example has a lane for each 32 of its 8,192 threads, with one span of each name.
+/// An example of one launch has a lane for each 32 of its 8,192 threads, with one span of each name.
 const LANES: u64 = 256;
 const IS_EXAMPLE: &str = "DEVCLOCK_IS_EXAMPLE";
 
 /// Declares a test for each program. They are compiled into the suite, which so needs no other file
 /// on a machine without Rust.
 macro_rules! examples {
-    ($($name:ident: $backend:ident if $feature:literal = $path:literal,)+) => {$(
+    ($($name:ident: $backend:ident if $feature:literal = $path:literal => $check:ident,)+) => {$(
         #[cfg(feature = $feature)]
         #[allow(clippy::duplicate_mod)] // The two wgpu programs share a file.
         #[path = $path]
@@ -32,20 +33,23 @@ macro_rules! examples {
             if !cfg!(feature = $feature) {
                 return skipped(name, concat!("this build lacks the `", $feature, "` feature"));
             }
-            run_example(name, Backend::$backend);
+            run_example(name, Backend::$backend, $check);
         }
     )+};
 }
 
 examples! {
-    with_cust: Cuda if "cuda" = "../../examples/cuda/cust.rs",
-    with_cudarc: Cuda if "cuda" = "../../examples/cuda/cudarc.rs",
-    with_rust_gpu: Vulkan if "vulkan" = "../../examples/wgpu/rust_gpu.rs",
-    with_wgsl: Vulkan if "vulkan" = "../../examples/wgpu/wgsl.rs",
+    with_cust: Cuda if "cuda" = "../../examples/cuda/cust.rs" => check_launch,
+    with_cudarc: Cuda if "cuda" = "../../examples/cuda/cudarc.rs" => check_launch,
+    with_cust_and_a_log: Cuda if "cuda" = "../../examples/cuda/cust_log.rs" => check_log,
+    with_cudarc_and_a_graph: Cuda if "cuda" = "../../examples/cuda/cudarc_graph.rs" => check_log,
+    with_rust_gpu: Vulkan if "vulkan" = "../../examples/wgpu/rust_gpu.rs" => check_launch,
+    with_wgsl: Vulkan if "vulkan" = "../../examples/wgpu/wgsl.rs" => check_launch,
 }
 
-/// Runs the test `name` again as its program, in a process and a folder of its own.
-fn run_example(name: &str, backend: Backend) {
+/// Runs the test `name` again as its program, in a process and a folder of its own. `check` gets that
+/// folder and what the program said.
+fn run_example(name: &str, backend: Backend, check: fn(&Path, &str)) {
     let listing = backend::list();
     if let Some(missing) = listing.unavailable.iter().find(|m| m.backend == backend) {
         assert!(!required(&backend.to_string()), "{}", missing.reason);
@@ -61,11 +65,24 @@ fn run_example(name: &str, backend: Backend) {
         .unwrap();
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{name}: {said}");
+    check(folder.path(), &said);
+}
+
+/// Both programs with a log make 1,000 launches of 64 blocks, each with two laps.
+fn check_log(folder: &Path, said: &str) {
+    assert!(said.contains("64000 lanes recorded, 0 lost"), "{said}");
+    let trace = Capture::open(folder.join("run.dcap")).unwrap().decode();
+    assert_eq!(trace.problems, []);
+    assert_eq!((trace.launches.len(), trace.spans.len()), (1_000, 128_000));
+    assert!(trace.launches.iter().all(|launch| launch.lanes.len() == 64));
+}
+
+fn check_launch(folder: &Path, said: &str) {
     // Of the numbers up to 8,192, 6,171 takes the most steps.
-    let (_, host_ns) = said.split_once("at most 261 steps, in ").expect(&said);
+    let (_, host_ns) = said.split_once("at most 261 steps, in ").expect(said);
     let host_ns: u64 = host_ns.split(' ').next().unwrap().parse().unwrap();
 
-    let path = folder.path().join("collatz.dcap");
+    let path = folder.join("collatz.dcap");
     let report = json(devclock().args(["report", "--json"]).arg(&path));
     assert_eq!(report["problems"], serde_json::json!([]));
     assert_eq!(report["recorded"], 2 * LANES);
@@ -108,7 +125,7 @@ fn a_rust_gpu_shader_reads_all_64_bits() {
 /// devclock.
 #[test]
 fn the_guide_adds_at_most_ten_lines_to_each_file_and_they_are_the_examples_own() {
-    let checkout = [".", ".."].map(std::path::Path::new);
+    let checkout = [".", ".."].map(Path::new);
     let Some(root) = checkout.iter().find(|path| path.join("docs").is_dir()) else {
         return skipped("the guide", "run the suite in the checkout");
     };

@@ -12,6 +12,7 @@ mod conformance_laps;
 mod conformance_launch;
 mod conformance_samples;
 mod conformance_spans;
+mod cuda_log;
 mod cuda_streams;
 mod examples;
 #[cfg(feature = "vulkan")]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Mutex, Once};
 
-use devclock_host::backend::{self, Device};
+use devclock_host::backend::{self, Backend, Device};
 
 /// The benchmarks' kernels, which use the Rust recorder.
 pub static BENCH_PTX: &str = include_str!("../bench/artifacts/bench_kernels.ptx");
@@ -71,5 +71,19 @@ pub fn on_every_device(mut test: impl FnMut(&mut dyn Device)) {
     {
         println!("on {} ({})", info.id, info.name);
         test(backend::open(info.id).unwrap().as_mut());
+    }
+}
+
+/// Runs `test` on each CUDA device, or says that there is none.
+pub fn on_cuda(what: &str, mut test: impl FnMut(&mut dyn Device)) {
+    let mut ran = false;
+    on_every_device(|device| {
+        if device.info().id.backend == Backend::Cuda {
+            test(device);
+            ran = true;
+        }
+    });
+    if !ran {
+        skipped(what, "there is no CUDA device");
     }
 }

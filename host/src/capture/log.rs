@@ -4,6 +4,7 @@
 //! The replays of a graph's node share that id, and are parted here by time, as they never overlap.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 
 use super::problem::counted;
 use super::store::NewLaunch;
@@ -163,8 +164,8 @@ impl<'a> Sorter<'a> {
 
 /// Where each replay starts among `lanes`, which have one grid id and are ordered by their starts.
 ///
-/// A replay has each index once. When an index comes again and the replay is whole, the next starts
-/// there. If lanes are missing, it started at the longest pause since that index came last.
+/// A replay has each index once. When an index comes again after a whole replay and a pause, the next
+/// starts there. Otherwise lanes are missing, and it started at the longest pause since that index came last.
 fn replay_starts(lanes: &[Lane], interrupted: bool) -> Vec<usize> {
     let mut busy_until = 0;
     let pause_before = |lane: &Lane| {
@@ -193,20 +194,46 @@ fn replay_starts(lanes: &[Lane], interrupted: bool) -> Vec<usize> {
         while longest[0] <= before {
             longest.pop_front();
         }
-        let whole = at - first == lane.launch.lanes as usize;
+        let whole = at - first == lane.launch.lanes as usize && pauses[at] > 0;
         first = if whole { at } else { longest[0] };
         starts.push(first);
     }
-    // The head of one replay and the tail of a later one could pass for a whole replay.
-    let shortest = starts[1..]
-        .iter()
-        .map(|&at| pauses[at])
-        .filter(|&pause| pause > 0)
-        .min();
-    if let Some(shortest) = shortest.filter(|_| interrupted) {
-        starts.extend((1..lanes.len()).filter(|&at| pauses[at] >= shortest));
-        starts.sort_unstable();
-        starts.dedup();
+    if interrupted {
+        part_spliced(lanes, &pauses, &mut starts);
     }
     starts
+}
+
+/// Where lanes were lost, the head of one replay and the tail of a later one can pass for a whole replay.
+/// That one lasts longer than from one start to the next, and has a pause like those between replays.
+fn part_spliced(lanes: &[Lane], pauses: &[u64], starts: &mut Vec<usize>) {
+    let between = starts[1..].iter().map(|&at| pauses[at]);
+    let Some(least_pause) = between.filter(|&pause| pause > 0).min() else {
+        return;
+    };
+    let ends = starts[1..].iter().copied().chain([lanes.len()]);
+    let replays: Vec<Range<usize>> = starts
+        .iter()
+        .zip(ends)
+        .map(|(&start, end)| start..end)
+        .collect();
+    let whole = |pair: &&[Range<usize>]| pair[0].len() == lanes[0].launch.lanes as usize;
+    let period = |pair: &[Range<usize>]| lanes[pair[1].start].start - lanes[pair[0].start].start;
+    let least_period = replays
+        .windows(2)
+        .filter(whole)
+        .map(period)
+        .min()
+        .unwrap_or(0);
+    for replay in replays {
+        let end = lanes[replay.clone()]
+            .iter()
+            .map(|lane| lane.end)
+            .max()
+            .unwrap_or(0);
+        if end.saturating_sub(lanes[replay.start].start) >= least_period {
+            starts.extend(replay.skip(1).filter(|&at| pauses[at] >= least_pause));
+        }
+    }
+    starts.sort_unstable();
 }

@@ -64,7 +64,7 @@ int main(int count, char **runs) {
 
     struct rusage usage;
     struct stat file;
-    MUST(!log.finish() && !getrusage(RUSAGE_SELF, &usage) && !stat("run.dump", &file) && !remove("run.dump"));
+    MUST(!log.finish() && !getrusage(RUSAGE_SELF, &usage) && !stat("run.dump", &file));
     printf(R"({"seconds": %f, "lanes": %llu, "lost": %llu, "file_bytes": %lld, "memory_bytes": %ld})" "\n", seconds,
            log.lanes(), log.lost(), (long long)file.st_size, usage.ru_maxrss * 1024);
   }

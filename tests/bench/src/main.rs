@@ -7,6 +7,7 @@ mod cpu_read;
 mod cycles;
 mod decode;
 mod kernels;
+mod launches;
 mod link;
 mod matmul;
 mod memory;
@@ -35,6 +36,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("cycles", cycles::run),
     ("known-wait", cycles::known_wait),
     ("waits", waits::run),
+    ("launches", launches::run),
     // These come last on the GPU, whose core clock takes seconds to settle after them.
     ("kernels", kernels::run),
     ("matmul", matmul::run),

@@ -24,6 +24,10 @@ pub const HEADER: (&str, &str) = (
     "devclock.h",
     include_str!("../../../kernels/include/devclock.h"),
 );
+pub const LOG_HEADER: (&str, &str) = (
+    "devclock_log.h",
+    include_str!("../../../kernels/include/devclock_log.h"),
+);
 pub const HOPPER: (&str, &str) = ("hopper.cuh", include_str!("../peers/hopper.cuh"));
 
 /// Runs a program in a new folder that holds `files`, and returns what it prints.
@@ -48,7 +52,8 @@ pub fn is_hopper(device: &dyn Device) -> bool {
     hopper
 }
 
-fn run_and_keep(
+/// As [`run_on`], and keeps the folder.
+pub fn run_and_keep(
     files: &[(&str, &str)],
     command: &mut Command,
 ) -> anyhow::Result<(String, TempDir)> {

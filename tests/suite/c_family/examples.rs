@@ -81,7 +81,7 @@ fn host_cpp() {
     assert_eq!(estimated["recorded"], 400);
 }
 
-/// Without a GPU, both programs are built, and NVRTC compiles its kernel.
+/// Without a GPU, the programs are built, and NVRTC compiles its kernel.
 #[test]
 fn cuda_cpp_and_nvrtc() {
     let Some(shop) = Workshop::with(&["cmake", "nvcc"]) else {
@@ -103,6 +103,13 @@ fn cuda_cpp_and_nvrtc() {
             run(&mut shop.command(shop.path(program)));
             check_dump(&shop, true);
         }
+        run(&mut shop.command(shop.path("build/graph")));
+        let trace = Capture::open(shop.path("graph.dump")).unwrap().decode();
+        assert_eq!(trace.problems, []);
+        assert_eq!(
+            (trace.launches.len(), trace.spans.len()),
+            (2_000, 2_000 * 66 * 3)
+        );
     }
 }
 

@@ -37,6 +37,19 @@ fn the_constants_are_those_of_wire_rs() {
         constants(header, ["#define DEVCLOCK_WIRE_", " ", "u"]),
         rust
     );
+    let log = include_str!("../../../kernels/src/wire/log.rs");
+    let in_c = constants(header, ["#define DEVCLOCK_LOG_", "_ ", "u"]);
+    let literal = log.lines().filter(|line| !line.contains("TURNS"));
+    let plain = literal
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace(": u64", ": u32");
+    let mut in_rust = constants(&plain, ["pub const ", ": u32 = ", ";"]);
+    in_rust.extend([
+        ("TURNS", devclock::wire::log::TURNS),
+        ("FIRST_PAGE", devclock::wire::log::FIRST_PAGE),
+    ]);
+    assert_eq!(in_c, in_rust);
     let v2 = include_str!("../../../kernels/src/wire/v2.rs");
     assert_eq!(
         constants(header, ["#define DEVCLOCK_V2_", "_ ", "u"]),

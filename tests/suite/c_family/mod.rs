@@ -3,5 +3,6 @@
 mod cases;
 mod examples;
 mod header;
+mod log;
 mod replay;
 mod tools;

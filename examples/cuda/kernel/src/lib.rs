@@ -2,6 +2,8 @@
 #![no_std]
 #![feature(abi_ptx)]
 
+mod logged;
+
 use devclock::{Lane, Recorder, SpanBuffer, Thread, tie};
 
 include!("names.rs");

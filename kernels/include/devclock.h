@@ -664,7 +664,7 @@ typedef struct devclock_recorder {
   devclock_tally *tallies;
   devclock_u32 names;
   /* Whether the words are a log, and the word of the kernel's slot. On a CPU, the launch's id and blocks too. */
-  devclock_u32 logged, kernel, grid, blocks;
+  devclock_u32 logged, log_slot, grid, blocks;
   devclock_u32 turn, share; /* The answers to devclock_ask_. */
 
   /* The stream: the cell after the newest record, the cells from there on, and the spans that fit if
@@ -835,7 +835,7 @@ DEVCLOCK_FN_ devclock_u32 devclock_lanes_in_launch_(const devclock_recorder *r) 
 /* Starts the loads that say whether the launch is recorded. */
 DEVCLOCK_FN_ void devclock_ask_(devclock_recorder *r) {
   DEVCLOCK_LOAD_WORD_(r->turn, devclock_turn_of_(r) + 1);
-  DEVCLOCK_LOAD_WORD_(r->share, r->words + r->kernel + 2);
+  DEVCLOCK_LOAD_WORD_(r->share, r->words + r->log_slot + 2);
 }
 
 /* Counts lane `index` in its turn, and says whether its launch is one of those chosen. */
@@ -854,26 +854,31 @@ DEVCLOCK_FN_ int devclock_is_chosen_(devclock_recorder *r, devclock_u32 index) {
   return (replays ? replays : grid) * DEVCLOCK_LOG_SCATTER_ >> 1 < r->share;
 }
 
-/* Takes `units` of the fullest page that is not full, and returns their first word, or 0. */
-DEVCLOCK_FN_ devclock_u32 devclock_take_(devclock_recorder *r, devclock_u32 units, devclock_u32 room) {
-  for (devclock_u32 tries = 0; tries < devclock_tie(2 * DEVCLOCK_LOG_PAGES_); tries++) {
-    devclock_slot_ fills;
-    devclock_u32 best = 0, first;
-    DEVCLOCK_LOAD_FILLS_(fills, r->words + DEVCLOCK_LOG_FILLS_);
-    DEVCLOCK_UNROLL_
-    for (devclock_u32 page = 0; page < DEVCLOCK_LOG_PAGES_; page++) {
-      devclock_u32 fill = (devclock_u32)((page < 2 ? fills.first : fills.second) >> page % 2 * 32);
-      devclock_u32 rank = fill < room ? (fill + 1) * DEVCLOCK_LOG_PAGES_ + page : 0;
-      best = best < rank ? rank : best;
-    }
-    if (!best) break;
-    best %= DEVCLOCK_LOG_PAGES_;
-    DEVCLOCK_ADD_(first, r->words + DEVCLOCK_LOG_FILLS_ + best, units);
-    devclock_u32 at = DEVCLOCK_LOG_FIRST_PAGE_ + (best * room + first) * DEVCLOCK_LOG_UNIT_WORDS_;
-    if (first < room && units <= room - first) return at;
-    devclock_store_to_(r, 0, 1, devclock_locate_(r, 0, at, 0), first < room, devclock_cells_(DEVCLOCK_LOG_FILLER_, 0));
-  }
+DEVCLOCK_FN_ devclock_u32 devclock_take_from_(devclock_recorder *r, devclock_u32 page, devclock_u32 units, devclock_u32 room) {
+  devclock_u32 first;
+  DEVCLOCK_ADD_(first, r->words + DEVCLOCK_LOG_FILLS_ + page, units);
+  devclock_u32 at = DEVCLOCK_LOG_FIRST_PAGE_ + (page * room + first) * DEVCLOCK_LOG_UNIT_WORDS_;
+  if (first < room && units <= room - first) return at;
+  devclock_store_to_(r, 0, 1, devclock_locate_(r, 0, at, 0), first < room, devclock_cells_(DEVCLOCK_LOG_FILLER_, 0));
   return 0;
+}
+
+/* Takes `units`, from the fullest page that is not full onwards, and returns their first word, or 0. Both
+ * loops must be unrolled, or the warp could stay split after them. */
+DEVCLOCK_FN_ devclock_u32 devclock_take_(devclock_recorder *r, devclock_u32 units, devclock_u32 room) {
+  devclock_slot_ fills;
+  devclock_u32 best = 0, at = 0;
+  DEVCLOCK_LOAD_FILLS_(fills, r->words + DEVCLOCK_LOG_FILLS_);
+  DEVCLOCK_UNROLL_
+  for (devclock_u32 page = 0; page < DEVCLOCK_LOG_PAGES_; page++) {
+    devclock_u32 fill = (devclock_u32)((page < 2 ? fills.first : fills.second) >> page % 2 * 32);
+    devclock_u32 rank = fill < room ? (fill + 1) * DEVCLOCK_LOG_PAGES_ + page : 0;
+    best = best < rank ? rank : best;
+  }
+  DEVCLOCK_UNROLL_
+  for (devclock_u32 step = 0; step < DEVCLOCK_LOG_PAGES_; step++)
+    if (best && !at) at = devclock_take_from_(r, (best + step) % DEVCLOCK_LOG_PAGES_, units, room);
+  return at;
 }
 
 DEVCLOCK_FN_ devclock_room_ devclock_find_entry_(devclock_recorder *r, devclock_lane lane, devclock_u32 homeless) {
@@ -881,7 +886,7 @@ DEVCLOCK_FN_ devclock_room_ devclock_find_entry_(devclock_recorder *r, devclock_
   devclock_slot_ slot;
   if (homeless) return r->words[DEVCLOCK_LOG_HOMELESS_] = 1, room;
   if (!r->staged && !devclock_is_chosen_(r, lane.index)) return room;
-  slot = DEVCLOCK_LOAD_(r->words + r->kernel);
+  slot = DEVCLOCK_LOAD_(r->words + r->log_slot);
   devclock_u32 capacity = (devclock_u32)slot.first, anchors = (devclock_u32)(slot.first >> 32);
   devclock_u32 at = devclock_take_(r, devclock_entry_units_(devclock_stride_(capacity, anchors)),
                                    (devclock_u32)(slot.second >> 32) / DEVCLOCK_LOG_UNIT_WORDS_);
@@ -889,7 +894,7 @@ DEVCLOCK_FN_ devclock_room_ devclock_find_entry_(devclock_recorder *r, devclock_
     DEVCLOCK_ADD_WIDE_(r->words + DEVCLOCK_LOG_LOST_, 1);
     return room;
   }
-  slot = devclock_cells_(devclock_pair_(r->kernel, devclock_grid_(r)), devclock_pair_(lane.index, devclock_lanes_in_launch_(r)));
+  slot = devclock_cells_(devclock_pair_(r->log_slot, devclock_grid_(r)), devclock_pair_(lane.index, devclock_lanes_in_launch_(r)));
   devclock_store_to_(r, 0, 4, devclock_locate_(r, 0, at, 0), 1, slot);
   room.live = 1, room.start = at + DEVCLOCK_LOG_TAG_WORDS_, room.capacity = capacity, room.anchors = anchors;
   room.sum = DEVCLOCK_SUM_(slot);
@@ -1151,7 +1156,7 @@ DEVCLOCK_FN_ devclock_recorder devclock_prepare_(devclock_words_ words, devclock
   r.mode = (devclock_u32)mode;
   r.cycle_bits = 64;
   r.room.live = r.room.start = r.room.capacity = r.room.anchors = r.room.sum = 0;
-  r.logged = r.kernel = r.grid = r.blocks = r.turn = r.share = 0;
+  r.logged = r.log_slot = r.grid = r.blocks = r.turn = r.share = 0;
   r.stage = 0;
   r.tallies = 0;
   r.anchored_at = r.next = r.staged = r.names = r.left = r.slots_left = r.slot_taken = r.lapped = r.wide = 0;
@@ -1170,7 +1175,7 @@ DEVCLOCK_FN_ devclock_recorder devclock_open_(devclock_recorder r) {
   if (r.logged) {
     /* Only a writer opens, and its answers arrive while it works. */
     r.next = devclock_in_lane_(&r, 0);
-    if (!r.kernel || !devclock_lane_of_(r.place).writer) return r.room.live = 0, r;
+    if (!r.log_slot || !devclock_lane_of_(r.place).writer) return r.room.live = 0, r;
     devclock_ask_(&r);
   }
 #endif
@@ -1244,7 +1249,7 @@ DEVCLOCK_FN_ devclock_recorder devclock_prepare_log_(devclock_log log, devclock_
   devclock_u32 offset = (devclock_u32)log.handle % DEVCLOCK_LOG_ALIGNMENT_;
   devclock_recorder r = devclock_prepare_((devclock_words_)(log.handle - offset), 0, place, mode);
   r.logged = 1;
-  r.kernel = offset / 4;
+  r.log_slot = offset / 4;
   return r;
 }
 #endif
@@ -1754,11 +1759,13 @@ static inline void devclock_put_text_(devclock_out_ *out, const char *text) {
 /* Appends `count` words without their empty slots. */
 static inline void devclock_put_runs_(devclock_out_ *out, const devclock_u32 *words, size_t count) {
   for (const devclock_u32 *end = words + count; words < end;) {
-    devclock_u32 skipped = 0, kept = 0;
+    devclock_u32 skipped = 0, kept = 0, *to;
     for (; words < end && skipped < 0xFFF && !(words[0] | words[1] | words[2] | words[3]); words += 4) skipped++;
-    for (; words < end && kept < 0xFFFFF && (words[0] | words[1] | words[2] | words[3]); words += 4) kept++;
-    devclock_put_word_(out, kept << 12 | skipped);
-    devclock_put_(out, words - 4 * (size_t)kept, 16 * (size_t)kept);
+    if (!devclock_reserve_(out, 1 + 4 * 0x400)) return;
+    for (to = out->words + out->count + 1; words < end && kept < 0x400 && (words[0] | words[1] | words[2] | words[3]); words += 4)
+      memcpy(to + 4 * kept++, words, 16);
+    to[-1] = kept << 12 | skipped;
+    out->count += 1 + 4 * kept;
   }
 }
 
@@ -1770,16 +1777,26 @@ static inline void devclock_start_record_(devclock_out_ *out, devclock_u32 kind)
   devclock_put_(out, header, sizeof header);
 }
 
-/* Writes the record with one call, so that threads can share the file. */
-static inline const char *devclock_write_record_(devclock_out_ *out, FILE *file) {
+/* Gives the record its length and sums. */
+static inline const char *devclock_end_record_(devclock_out_ *out) {
   const devclock_u32 one = 1;
   if (!*(const char *)&one) return "a raw dump is little-endian, and this host is not";
   if (out->failed || (devclock_u64)out->count >> 32) return "there is no memory for the dump's record; record fewer lanes";
   devclock_u32 first = out->words[3], second = out->words[4] = (devclock_u32)(out->count - DEVCLOCK_RECORD_WORDS_);
   for (size_t i = DEVCLOCK_RECORD_WORDS_; i < out->count; i++) second += first += out->words[i];
   out->words[5] = first, out->words[6] = second;
+  return NULL;
+}
+
+/* Writes a record with one call, so that threads can share the file. */
+static inline const char *devclock_write_out_(const devclock_out_ *out, FILE *file) {
   int whole = fwrite(out->words, sizeof *out->words, out->count, file) == out->count && fflush(file) == 0;
   return whole ? NULL : "the dump could not be written in full; errno says why";
+}
+
+static inline const char *devclock_write_record_(devclock_out_ *out, FILE *file) {
+  const char *error = devclock_end_record_(out);
+  return error ? error : devclock_write_out_(out, file);
 }
 
 /* Appends the device, the process and what ties the host's clock to others. If the program's times are

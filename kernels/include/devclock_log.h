@@ -23,6 +23,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <future>
 #include <mutex>
 #include <string>
@@ -78,7 +79,7 @@ class Log {
   typedef std::lock_guard<std::mutex> Lock;
 
 public:
-  /* Replaces the file at `path`, and takes `bytes` of device memory and a quarter of that on the host.
+  /* Replaces the file at `path`, and takes `bytes` of device memory and a sixteenth of that on the host.
    * Make it, and its kernels' handles, while no stream is being captured. */
   explicit Log(const char *path, size_t bytes = size_t(64) << 20) {
     if (open(path, bytes)) drainer_ = std::thread([this] { drain_often(); });
@@ -102,6 +103,7 @@ public:
     start(KERNEL);
     devclock_put_word_(&out_, (u32)slots_.size() / 4);
     if (!ok(devclock_put_kernel_(&out_, launch, DEVCLOCK_NO_STREAM)) || !write()) return log;
+    copy_words_ = std::max(copy_words_, entry_words(layout.capacity, layout.anchors));
     slots_.insert(slots_.end(), {layout.capacity, layout.anchors, share(), page_words_});
     if (upload(word, &slots_[slots_.size() - 4], 4)) log.handle = (u64)(base_ + word);
     return log;
@@ -136,11 +138,11 @@ public:
   /* Waits for the device, writes the rest and closes the file. No kernel may use a handle after this. */
   const char *finish() {
     Lock syncing(sync_mutex_);
-    stop_ = true;
-    if (drainer_.joinable()) drainer_.join();
     if (!file_) return message();
     Current current(index_);
     cudaError_t idle = cudaDeviceSynchronize();
+    stop_ = true;
+    if (drainer_.joinable()) drainer_.join();
     if (!idle && sync_stream_) sync_clocks();
     Lock lock(mutex_);
     if (usable() && ok(idle) && drain(true)) start(END), write();
@@ -161,7 +163,7 @@ public:
 
 private:
   enum : u32 { START = 2, KERNEL, LANES, SYNC, END };
-  enum : u32 { ZERO_WORDS = 1 << 18, BATCH_WORDS = 1 << 18 };
+  enum : u32 { ZERO_WORDS = 1 << 18, BATCH_WORDS = 1 << 18, COPY_WORDS = 1 << 17 };
 
   /* Makes a device current while it lives, and lets this thread make calls while another captures a graph. */
   struct Current {
@@ -200,8 +202,9 @@ private:
   /* Another thread writes the record while this one puts the next together. */
   bool write_behind() {
     if (!written()) return false;
+    if (!ok(devclock_end_record_(&out_))) return false;
     std::swap(out_, behind_);
-    writing_ = std::async(std::launch::async | std::launch::deferred, devclock_write_record_, &behind_, file_);
+    writing_ = std::async(std::launch::async | std::launch::deferred, devclock_write_out_, &behind_, file_);
     return true;
   }
 
@@ -215,10 +218,11 @@ private:
     }
     if (bytes < 1 << 16 || (u64)bytes > 8ull << 30) return fail("a log has from 64 KiB to 8 GiB");
     page_words_ = (u32)(bytes / 4 / DEVCLOCK_LOG_PAGES_) / DEVCLOCK_LOG_UNIT_WORDS_ * DEVCLOCK_LOG_UNIT_WORDS_;
+    copy_words_ = std::min<u32>(COPY_WORDS, page_words_ / 4) / DEVCLOCK_LOG_UNIT_WORDS_ * DEVCLOCK_LOG_UNIT_WORDS_;
     if (!ok(cudaGetDevice(&index_))) return false;
     if (!path || !(file_ = fopen(path, "wb"))) return fail(std::string("cannot write ") + (path ? path : "") + "; check its folder");
     size_t words = DEVCLOCK_LOG_FIRST_PAGE_ + (size_t)DEVCLOCK_LOG_PAGES_ * page_words_;
-    if (!ok(cudaMalloc(&memory_, 4 * words + DEVCLOCK_LOG_ALIGNMENT_)) || !ok(cudaMallocHost((void **)&copy_, 4 * (size_t)page_words_)) ||
+    if (!ok(cudaMalloc(&memory_, 4 * words + DEVCLOCK_LOG_ALIGNMENT_)) || !ok(cudaMallocHost((void **)&copy_, page_words_)) ||
         !ok(cudaMallocHost((void **)&zeros_, 4 * ZERO_WORDS)) || !ok(cudaMallocHost((void **)&pings_, sizeof *pings_)) ||
         !ok(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking)) ||
         !ok(cudaStreamCreateWithFlags(&sync_stream_, cudaStreamNonBlocking)))
@@ -271,10 +275,11 @@ private:
     }
   }
 
-  /* The slot of the kernel that an entry names, or NULL. */
-  const u32 *slot_of(const u32 *entry) const {
+  /* The length of an entry, which must be at most `left`. With 0 the log has failed. */
+  u32 words_of(const u32 *entry, u32 left) {
     u32 at = entry[0] - DEVCLOCK_LOG_KERNELS_;
-    return at < slots_.size() && at % 4 == 0 ? &slots_[at] : NULL;
+    u32 words = at < slots_.size() && at % 4 == 0 ? entry_words(slots_[at], slots_[at + 1]) : 0;
+    return words && words <= left ? words : fail("something wrote over the log; look for a write past the end of an array");
   }
 
   static bool is_sealed(const u32 *entry, u32 words) {
@@ -304,30 +309,24 @@ private:
 
   bool drain_page(u32 page, u32 filled, bool last) {
     size_t first = DEVCLOCK_LOG_FIRST_PAGE_ + (size_t)page * page_words_;
-    u32 &done = done_[page], count = filled > done ? filled - done : 0, whole = 0;
-    if (!count) return true;
-    if (!download(first + done, count)) return false;
-    bool fenced = false;
-    while (whole < count && copy_[whole] && copy_[whole] != DEVCLOCK_LOG_FILLER_) {
-      const u32 *entry = copy_ + whole, *slot = slot_of(entry);
-      u32 words = slot ? entry_words(slot[0], slot[1]) : 0;
-      if (!slot || words > count - whole) return fail("something wrote over the log; look for a write past the end of an array");
-      if (!last && !is_sealed(entry, words)) break;
-      fenced |= entry[DEVCLOCK_LOG_SEAL_] == DEVCLOCK_LOG_FENCED_;
-      whole += words;
+    for (u32 &done = done_[page], open = 0; done < filled && !open;) {
+      u32 count = std::min(filled - done, copy_words_), whole = 0;
+      if (!download(first + done, count)) return false;
+      bool fenced = false;
+      while (whole < count && copy_[whole] != DEVCLOCK_LOG_FILLER_ && !(open = !copy_[whole])) {
+        const u32 *entry = copy_ + whole, words = words_of(entry, filled - done - whole);
+        if (!words) return false;
+        if (words > count - whole || (open = !last && !is_sealed(entry, words))) break;
+        fenced |= entry[DEVCLOCK_LOG_SEAL_] == DEVCLOCK_LOG_FENCED_;
+        whole += words;
+      }
+      bool unused = whole < count && copy_[whole] == DEVCLOCK_LOG_FILLER_;
+      /* A copy has no order, so a lane's words may be older than its seal. */
+      if ((fenced && !download(first + done, whole)) || !put_entries(whole, last)) return false;
+      done = unused ? page_words_ : done + whole;
     }
-    bool full = whole < count ? copy_[whole] == DEVCLOCK_LOG_FILLER_ : filled == page_words_;
-    /* A copy has no order, so a lane's words may be older than its seal. */
-    if (fenced && !download(first + done, whole)) return false;
-    for (u32 at = 0; at < whole;) {
-      const u32 *slot = slot_of(copy_ + at);
-      if (!slot || entry_words(slot[0], slot[1]) > whole - at) return fail("something wrote over the log");
-      if (!put_entry(copy_ + at, slot, last)) return false;
-      at += entry_words(slot[0], slot[1]);
-    }
-    done += whole;
-    if (!full) return true;
-    done = 0;
+    if (done_[page] < page_words_ || last) return true;
+    done_[page] = 0;
     return zero(first, page_words_) && zero(DEVCLOCK_LOG_FILLS_ + page, 1);
   }
 
@@ -339,18 +338,24 @@ private:
     in_batch_ = false;
   }
 
-  bool put_entry(u32 *entry, const u32 *slot, bool last) {
-    const u32 launch[3] = {(entry[0] - DEVCLOCK_LOG_KERNELS_) / 4, entry[1], entry[3]};
-    u32 *lane = entry + DEVCLOCK_LOG_TAG_WORDS_, is_new = !in_batch_ || memcmp(launch, launch_, sizeof launch);
-    /* Without its closing, a lane is reported as unfinished. */
-    if (last && !is_sealed(entry, entry_words(slot[0], slot[1]))) memset(lane + devclock_stride_(slot[0], 0) - 4, 0, 16);
-    devclock_put_word_(&out_, std::min(entry[2], 0x7FFFFFFFu) | is_new << 31);
-    if (is_new) devclock_put_(&out_, memcpy(launch_, launch, sizeof launch), sizeof launch);
-    devclock_put_runs_(&out_, lane, devclock_stride_(slot[0], slot[1]));
-    in_batch_ = true;
-    lanes_.store(lanes_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    if (out_.count < BATCH_WORDS) return true;
-    return write_behind() && (start_batch(), true);
+  /* Adds the entries in the copy's first `count` words to the batch. */
+  bool put_entries(u32 count, bool last) {
+    u64 lanes = lanes_;
+    for (u32 *entry = copy_, words; entry < copy_ + count; entry += words, lanes++) {
+      if (!(words = words_of(entry, (u32)(copy_ + count - entry)))) return false;
+      const u32 *slot = &slots_[entry[0] - DEVCLOCK_LOG_KERNELS_];
+      const u32 launch[3] = {(entry[0] - DEVCLOCK_LOG_KERNELS_) / 4, entry[1], entry[3]};
+      u32 *lane = entry + DEVCLOCK_LOG_TAG_WORDS_;
+      u32 is_new = !in_batch_ || launch[0] != launch_[0] || launch[1] != launch_[1] || launch[2] != launch_[2];
+      /* Without its closing, a lane is reported as unfinished. */
+      if (last && !is_sealed(entry, words)) memset(lane + devclock_stride_(slot[0], 0) - 4, 0, 16);
+      devclock_put_word_(&out_, std::min(entry[2], 0x7FFFFFFFu) | is_new << 31);
+      if (is_new) devclock_put_(&out_, memcpy(launch_, launch, sizeof launch), sizeof launch);
+      devclock_put_runs_(&out_, lane, devclock_stride_(slot[0], slot[1]));
+      in_batch_ = true;
+    }
+    lanes_ = lanes;
+    return out_.count < BATCH_WORDS || (write_behind() && (start_batch(), true));
   }
 
   const char *sync_clocks() {
@@ -408,7 +413,7 @@ private:
   Pings_ *pings_ = NULL;
   /* The kernels' slots, as on the device. */
   std::vector<u32> slots_;
-  u32 key_ = 0, page_words_ = 0, every_ = 1, most_every_ = 1, done_[DEVCLOCK_LOG_PAGES_] = {}, launch_[3] = {};
+  u32 key_ = 0, page_words_ = 0, copy_words_ = 0, every_ = 1, most_every_ = 1, done_[DEVCLOCK_LOG_PAGES_] = {}, launch_[3] = {};
   bool switched_ = false, homeless_ = false, in_batch_ = false;
 };
 

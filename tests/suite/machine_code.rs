@@ -149,6 +149,25 @@ fn spans_cost_the_softmax_at_most_four_registers_and_no_spill() {
     }
 }
 
+/// After a `YIELD`, a warp's other threads may leave the writer behind, and the warp then runs twice.
+#[test]
+fn taking_room_in_a_log_does_not_split_the_warp() {
+    let launches = include_str!("../bench/peers/launches.cu");
+    let (kernels, _) = launches.split_once("// Each argument").unwrap();
+    let header = Cubin::of_cuda(&kernels.replace("devclock_log.h", "devclock.h"), &[]);
+    for (cubin, prefix) in [(Cubin::of_benchmarks(), "logged_"), (header, "")] {
+        let Some(cubin) = cubin else { continue };
+        for entry in ["staged", "direct"] {
+            let code = cubin.sass(&format!("{prefix}{entry}"));
+            assert!(
+                count(&code, "ATOMG") >= 4 && count(&code, "YIELD") == 0,
+                "{prefix}{entry}"
+            );
+            assert_eq!(count(&code, "MEMBAR"), usize::from(entry == "direct"));
+        }
+    }
+}
+
 #[test]
 fn the_headers_tie_hides_a_constant_from_ptxas() {
     if let Some(cubin) = Cubin::of_cuda(include_str!("machine_code.cu"), &[]) {

@@ -24,8 +24,8 @@ const EVERY: &str = "DEVCLOCK_ONE_LAUNCH_IN";
 /// The pause between drains, unless the last one took [`MANY_LANES`].
 const PAUSE: Duration = Duration::from_millis(1);
 const MANY_LANES: u64 = 20_000;
-/// So many batches of a mebibyte may wait for the disk.
-const QUEUED_BATCHES: usize = 16;
+/// So many batches of about 600 KiB may wait for the disk.
+const QUEUED_BATCHES: usize = 32;
 /// How long a log that is dropped waits for the device.
 const DROP_LIMIT: Duration = Duration::from_secs(10);
 
@@ -37,7 +37,7 @@ pub struct LogOptions {
     /// calling thread's current context.
     pub device: Option<u32>,
     /// The device memory for lanes, from 64 KiB to 8 GiB. By default it is 64 MiB. The host pins a
-    /// quarter as much.
+    /// sixteenth as much.
     pub bytes: usize,
 }
 
@@ -199,7 +199,7 @@ impl Log {
         let ((page_words, words), every) = (drain::sizes(options.bytes)?, first_every()?);
         let mut device = options.device.map_or_else(Cuda::current, Cuda::open)?;
         let syncer = Syncer::new(&mut device)?;
-        let memory = Remote::new(&device, words, ALIGNMENT as usize, page_words)?;
+        let memory = Remote::new(&device, words, ALIGNMENT as usize, page_words / 4)?;
         let (mut drain, mut capture) = (Drain::new(memory, page_words), syncer.capture());
         drain.set_every(every)?;
         let file = CaptureWriter::create(path, &mut capture)?;

@@ -185,46 +185,55 @@ impl InLog {
     }
 }
 
-/// Takes `units` of a page of `room` units, and returns their first word. It tries the fullest page that
-/// is not full, so that pages are finished one at a time.
+/// Takes `units` of a page of `room` units, and returns their first word. It starts with the fullest page
+/// that is not full, so that pages are finished one at a time.
+///
+/// This is no loop, because ptxas lets a warp's other threads run ahead of a loop that waits for memory,
+/// and the warp would then stay split for the rest of the kernel.
 ///
 /// # Safety
 ///
 /// `log` is a log with such pages.
 #[inline(always)]
 unsafe fn take(log: &mut SpanBuffer<'_>, units: u32, room: u32) -> Option<u32> {
-    let mut tries = 0;
-    // Each failure fills a page, and the host may empty some meanwhile.
-    while tries < memory::opaque(2 * PAGES) {
-        // SAFETY: the caller's promise.
-        let (low, high) = unsafe { load_fills(log.place(FILLS)) };
-        let rank = |fill: u32, page: u32| {
-            if fill < room {
-                (fill + 1) * PAGES + page
-            } else {
-                0
-            }
-        };
-        let best = (rank(low.low(), 0).max(rank(low.high(), 1)))
-            .max(rank(high.low(), 2).max(rank(high.high(), 3)));
-        if best == 0 {
-            break;
+    // SAFETY: the caller's promise.
+    let (low, high) = unsafe { load_fills(log.place(FILLS)) };
+    let rank = |fill: u32, page: u32| {
+        if fill < room {
+            (fill + 1) * PAGES + page
+        } else {
+            0
         }
-        let page = best % PAGES;
-        // SAFETY: the caller's promise.
-        let first = unsafe { add(log.place(FILLS + page), units) };
-        let unit = page.wrapping_mul(room).wrapping_add(first);
-        let at = unit.wrapping_mul(UNIT_WORDS).wrapping_add(FIRST_PAGE);
-        if first < room {
-            if units <= room - first {
-                return Some(at);
-            }
-            let filler = Pair::new(FILLER, 0);
-            // SAFETY: this unit is in the page, and no other lane was given it.
-            unsafe { log.store::<1>(log.place(at), true, (filler, filler)) };
-        }
-        tries += 1;
+    };
+    let best = (rank(low.low(), 0).max(rank(low.high(), 1)))
+        .max(rank(high.low(), 2).max(rank(high.high(), 3)));
+    if best == 0 {
+        return None;
     }
+    // SAFETY: the caller's promise.
+    let mut next =
+        |step: u32| unsafe { take_from(log, best.wrapping_add(step) % PAGES, units, room) };
+    next(0)
+        .or_else(|| next(1))
+        .or_else(|| next(2))
+        .or_else(|| next(3))
+}
+
+/// # Safety
+///
+/// As [`take`].
+#[inline(always)]
+unsafe fn take_from(log: &mut SpanBuffer<'_>, page: u32, units: u32, room: u32) -> Option<u32> {
+    // SAFETY: the caller's promise.
+    let first = unsafe { add(log.place(FILLS + page), units) };
+    let unit = page.wrapping_mul(room).wrapping_add(first);
+    let at = unit.wrapping_mul(UNIT_WORDS).wrapping_add(FIRST_PAGE);
+    if (first < room) & (units <= room.wrapping_sub(first)) {
+        return Some(at);
+    }
+    let filler = Pair::new(FILLER, 0);
+    // SAFETY: if it is wanted, this unit is in the page, and no other lane was given it.
+    unsafe { log.store::<1>(log.place(at), first < room, (filler, filler)) };
     None
 }
 

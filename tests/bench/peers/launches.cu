@@ -50,6 +50,7 @@ int main(int count, char **runs) {
     unsigned blocks, rounds, launches, every;
     MUST(sscanf(runs[run], "%15[a-z],%u,%u,%u,%u", name, &blocks, &rounds, &launches, &every) == 5);
     auto kernel = *name == 'b' ? bare : *name == 's' ? staged : direct;
+    remove("run.dump"); // Replacing a file would make ext4 write the new one to the disk at once.
     devclock::Log log("run.dump");
     devclock_log handle = log.kernel(name, names(), devclock_layout_of_laps(1, LAPS));
     // The bare run has no draining thread beside it.

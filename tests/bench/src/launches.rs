@@ -12,7 +12,7 @@ use devclock_host::capture::{Capture, Layout, Log, LogOptions, TraceLaunch};
 
 use crate::memory;
 use crate::nvidia::{self, HEADER, LOG_HEADER, RUST_PTX};
-use crate::support::{at_least, at_most, median};
+use crate::support::{at_least, at_most, median, seconds};
 
 const LAUNCHES: u32 = 10_000;
 const TURNS: usize = 5;
@@ -63,6 +63,8 @@ fn in_rust(device: &mut dyn Device, run: Run, path: &Path) -> anyhow::Result<Out
     let (mut log, mut handle, mut options) = (None, 0, LogOptions::default());
     options.device = Some(0);
     if run.kernel != "bare" {
+        // Replacing a file would make ext4 write the new one to the disk at once.
+        let _ = std::fs::remove_file(path);
         let log = log.insert(Log::with_options(path, &options)?);
         log.one_launch_in(run.one_launch_in)?;
         handle = log.kernel(run.kernel, &["load", "work", "store"], Layout::laps(1, 3)?)?;
@@ -140,17 +142,17 @@ fn judge(runs: &[Run], outcomes: &[Outcome], last_file: &Path) -> anyhow::Result
     let (turns, &[longer, large_bare, large, last]) =
         outcomes.split_last_chunk().context("runs are missing")?;
     let of_way = |way: usize| turns.iter().skip(way).step_by(WAYS.len());
-    let seconds = |way: usize| median(of_way(way).map(|outcome| outcome.seconds).collect());
+    let time_of = |way: usize| median(of_way(way).map(|outcome| outcome.seconds).collect());
     println!(
         "  bare, {} blocks: {:.2} µs a launch",
         runs[0].blocks,
-        seconds(0) * 1e6 / f64::from(LAUNCHES)
+        time_of(0) * 1e6 / f64::from(LAUNCHES)
     );
     for (way, (kernel, one_launch_in, target)) in WAYS.into_iter().enumerate().skip(1) {
         let lost: u64 = of_way(way).map(|outcome| outcome.lost).sum();
         let (what, ratio) = (
             format!("{kernel}, one launch in {one_launch_in}, {lost} lanes lost"),
-            seconds(way) / seconds(0),
+            time_of(way) / time_of(0),
         );
         match target {
             Some(most) => at_most(&what, ratio, most),
@@ -163,7 +165,7 @@ fn judge(runs: &[Run], outcomes: &[Outcome], last_file: &Path) -> anyhow::Result
         .unwrap_or(0);
     println!(
         "  ten times the launches: {:.2} times as long, {} lanes lost, {:.1} MiB of memory against {:.1}",
-        longer.seconds / seconds(1),
+        longer.seconds / time_of(1),
         longer.lost,
         longer.memory_bytes as f64 / 1_048_576.0,
         memory as f64 / 1_048_576.0,
@@ -180,7 +182,13 @@ fn judge(runs: &[Run], outcomes: &[Outcome], last_file: &Path) -> anyhow::Result
         large.lanes as f64 / large.seconds / 1e6,
         large.lost as f64 / (large.lanes + large.lost) as f64 * 100.0,
     );
-    let trace = Capture::open(last_file)?.decode();
+    let bytes = std::fs::read(last_file)?;
+    let writing = seconds(|| drop(std::fs::write(last_file.with_extension("copy"), &bytes)));
+    println!(
+        "  only writing such a file takes {:.2} of a bare run",
+        writing / time_of(0)
+    );
+    let trace = Capture::from_bytes(&bytes)?.decode();
     ensure!(
         trace.spans.len() as u64 == 3 * last.lanes,
         "{:?}",
@@ -205,17 +213,14 @@ fn calibrated(device: &mut dyn Device, blocks: u32) -> anyhow::Result<Run> {
         kernel: "bare",
         blocks,
         rounds: 100,
-        launches: 2_000,
+        launches: LAUNCHES,
         one_launch_in: 1,
     };
-    for _ in 0..5 {
+    for _ in 0..4 {
         let each = in_rust(device, run, Path::new(""))?.seconds / f64::from(run.launches);
         run.rounds = (f64::from(run.rounds) * KERNEL_SECONDS / each).round() as u32;
     }
-    Ok(Run {
-        launches: LAUNCHES,
-        ..run
-    })
+    Ok(run)
 }
 
 fn cost(device: &mut dyn Device) -> anyhow::Result<()> {

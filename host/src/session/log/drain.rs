@@ -12,9 +12,12 @@ const PAGES: usize = log::PAGES as usize;
 const SEAL: usize = log::SEAL as usize;
 const UNIT_WORDS: usize = log::UNIT_WORDS as usize;
 /// A batch is handed on once it has this many words.
-const BATCH_WORDS: usize = 1 << 18;
+const BATCH_WORDS: usize = 1 << 17;
+/// A copy of this many words is still in the processor's cache when it is read the second time.
+const COPY_WORDS: usize = 1 << 17;
 
-/// The words of a log. Kernels use them meanwhile, and a read takes them in no order.
+/// The words of a log. Kernels use them meanwhile, and a read takes them in no order. It is of up to a
+/// quarter of a page.
 pub(super) trait Memory {
     fn read(&mut self, word: usize, count: usize) -> Result<&mut [u32], DeviceError>;
     fn write(&mut self, word: usize, words: &[u32]) -> Result<(), DeviceError>;
@@ -46,6 +49,8 @@ pub(super) fn sizes(bytes: usize) -> Result<(usize, usize), CaptureError> {
 pub(super) struct Drain<M> {
     pub memory: M,
     page_words: usize,
+    /// The most that one copy takes, which holds any entry.
+    copy_words: usize,
     kernels: Vec<Shape>,
     /// One launch in so many is recorded, or none with 0.
     every: u32,
@@ -62,15 +67,26 @@ fn entry_words(shape: &Shape) -> usize {
     log::entry_units(shape.stride() as u32) as usize * UNIT_WORDS
 }
 
-/// The entry at the front of `words`, with its kernel's shape.
-fn entry<'a>(
+/// What ended the lanes that one copy gave.
+enum Stop {
+    /// The copy's end.
+    Copy,
+    /// The rest of the page is unused.
+    Filler,
+    /// A lane that has not closed.
+    Open,
+}
+
+/// The shape of the entry at the front of `words`, and its length, which must be at most `left`.
+fn kernel_of(
     kernels: &[Shape],
-    words: &'a mut [u32],
-) -> Result<(&'a mut [u32], Shape), CaptureError> {
+    words: &[u32],
+    left: usize,
+) -> Result<(Shape, usize), CaptureError> {
     let shape = kernels.get(Launch::of_tag(words).0.kernel as usize);
-    let entry = shape.and_then(|shape| Some((words.get_mut(..entry_words(shape))?, *shape)));
+    let found = shape.map(|shape| (*shape, entry_words(shape)));
     let cause = "something wrote over the log; look for a write past the end of an array";
-    entry.ok_or_else(|| CaptureError::Damaged(cause.into()))
+    (found.filter(|found| found.1 <= left)).ok_or_else(|| CaptureError::Damaged(cause.into()))
 }
 
 fn is_sealed(entry: &[u32]) -> bool {
@@ -90,6 +106,7 @@ impl<M: Memory> Drain<M> {
         Self {
             memory,
             page_words,
+            copy_words: COPY_WORDS.min(page_words / 4) / UNIT_WORDS * UNIT_WORDS,
             kernels: Vec::new(),
             every: 1,
             done: [0; PAGES],
@@ -123,6 +140,7 @@ impl<M: Memory> Drain<M> {
         }
         let word = log::KERNELS as usize + 4 * self.kernels.len();
         self.memory.write(word, &self.slot(&shape))?;
+        self.copy_words = self.copy_words.max(entry_words(&shape));
         self.kernels.push(shape);
         Ok(word)
     }
@@ -174,36 +192,61 @@ impl<M: Memory> Drain<M> {
         write: &mut impl FnMut(Vec<u32>) -> Result<(), CaptureError>,
     ) -> Result<(), CaptureError> {
         let first = log::FIRST_PAGE as usize + page * self.page_words;
-        let (from, count) = (
-            first + self.done[page],
-            filled.saturating_sub(self.done[page]),
-        );
-        if count == 0 {
-            return Ok(());
+        while self.done[page] < filled {
+            let (from, left) = (first + self.done[page], filled - self.done[page]);
+            let (taken, stop) = self.drain_stretch(from, left, last, write)?;
+            self.done[page] += taken;
+            match stop {
+                Stop::Copy => {}
+                Stop::Filler => self.done[page] = self.page_words,
+                Stop::Open => break,
+            }
         }
-        let mut words = self.memory.read(from, count)?;
+        if self.done[page] == self.page_words && !last {
+            // No lane gets into a full page, until its fill is zero again.
+            self.memory.zero(first, self.page_words)?;
+            self.memory.zero(log::FILLS as usize + page, 1)?;
+            self.done[page] = 0;
+        }
+        Ok(())
+    }
+
+    /// Takes the lanes in one copy of the `left` words at `from`. Returns their words, and what ended them.
+    fn drain_stretch(
+        &mut self,
+        from: usize,
+        left: usize,
+        last: bool,
+        write: &mut impl FnMut(Vec<u32>) -> Result<(), CaptureError>,
+    ) -> Result<(usize, Stop), CaptureError> {
+        let mut words = self.memory.read(from, left.min(self.copy_words))?;
         let (mut whole, mut fenced, mut open) = (0, false, Vec::new());
-        while whole < count && !matches!(words[whole], 0 | log::FILLER) {
-            let (entry, _) = entry(&self.kernels, &mut words[whole..])?;
+        let stop = loop {
+            let length = match words.get(whole) {
+                None => break Stop::Copy,
+                Some(0) => break Stop::Open,
+                Some(&log::FILLER) => break Stop::Filler,
+                Some(_) => kernel_of(&self.kernels, &words[whole..], left - whole)?.1,
+            };
+            let Some(entry) = words.get(whole..whole + length) else {
+                break Stop::Copy;
+            };
             match is_sealed(entry) {
                 true => fenced |= entry[SEAL] == log::FENCED,
                 false if last => open.push(whole),
-                false => break,
+                false => break Stop::Open,
             }
-            whole += entry.len();
-        }
-        let full = words
-            .get(whole)
-            .map_or(filled == self.page_words, |&word| word == log::FILLER);
+            whole += length;
+        };
         // In that copy, a fenced lane's words may be older than its seal.
         if fenced {
             words = self.memory.read(from, whole)?;
         }
         let mut at = 0;
         while at < whole {
-            let (entry, shape) = entry(&self.kernels, &mut words[at..whole])?;
-            let ((launch, index), length) = (Launch::of_tag(entry), entry.len());
-            let lane = &mut entry[log::TAG_WORDS as usize..][..shape.stride()];
+            let (shape, length) = kernel_of(&self.kernels, &words[at..], whole - at)?;
+            let (launch, index) = Launch::of_tag(&words[at..]);
+            let lane = &mut words[at + log::TAG_WORDS as usize..][..shape.stride()];
             if open.binary_search(&at).is_ok() {
                 // Without its closing, it is reported as unfinished.
                 let closing = wire::v2::header_start(shape.capacity) + wire::v2::CLOSING;
@@ -211,17 +254,10 @@ impl<M: Memory> Drain<M> {
             }
             self.batch.push(launch, index, lane);
             (self.lanes, at) = (self.lanes + 1, at + length);
-            if self.batch.len() >= BATCH_WORDS {
-                write(self.batch.take(self.status))?;
-            }
         }
-        self.done[page] += whole;
-        if full && !last {
-            // No lane gets into a full page, until its fill is zero again.
-            self.memory.zero(first, self.page_words)?;
-            self.memory.zero(log::FILLS as usize + page, 1)?;
-            self.done[page] = 0;
+        if self.batch.len() >= BATCH_WORDS {
+            write(self.batch.take(self.status))?;
         }
-        Ok(())
+        Ok((whole, stop))
     }
 }

@@ -23,12 +23,6 @@ mod ptx {
         id as u32
     }
 
-    /// Hides a loop's bound, so that the loop is not unrolled.
-    #[inline(always)]
-    pub fn opaque(word: u32) -> u32 {
-        crate::clock::target::tie(word)
-    }
-
     #[inline(always)]
     pub fn fence() {
         // SAFETY: only orders this thread's stores.
@@ -113,8 +107,6 @@ mod cpu {
 
     use crate::recorder::buffer::{Place, Slot};
     use crate::recorder::pair::Pair;
-
-    pub use core::convert::identity as opaque;
 
     pub fn fence() {
         core::sync::atomic::fence(Release);

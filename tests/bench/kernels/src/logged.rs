@@ -1,5 +1,7 @@
 //! The twins of the kernels in `peers/launches.cu`, which record into a log.
 
+use core::arch::asm;
+
 use devclock::{
     KeepFirst, Lane, Mode, Name, Off, Recorder, SpanBuffer, Staged, Thread, stage_words,
 };
@@ -23,9 +25,13 @@ unsafe fn phases<M: Mode>(mode: M, data: *mut f32, rounds: u32, log: u64) {
         recorder.lap(LOAD);
         let mut x = recorder.wait_for(mine.read());
         recorder.lap(WORK);
-        for _ in 0..rounds {
-            core::arch::asm!(".pragma \"nounroll\";", options(nomem, nostack));
+        // The two `asm!` keep LLVM and ptxas from unrolling the loop.
+        let mut left = rounds;
+        while left != 0 {
+            asm!(".pragma \"nounroll\";", options(nomem, nostack));
             crate::work(&mut x, 0.5);
+            left -= 1;
+            asm!("// {}", inout(reg32) left, options(nomem, nostack));
         }
         recorder.lap(STORE);
         mine.write(x);

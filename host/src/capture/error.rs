@@ -53,6 +53,15 @@ pub enum CaptureError {
     /// Captures were to be aligned by wall clock, and one has no wall-clock time.
     #[error("a capture has no wall-clock time to align it by; record it again with this release")]
     NoWallClock,
+    /// By the wall clock, a capture is older than the host clock of the one that it was to join.
+    #[error(
+        "the capture begins {early_ns} ns before the other one's host clock started; merge them the other way round"
+    )]
+    #[non_exhaustive]
+    BeforeHostClock {
+        /// By how much.
+        early_ns: u64,
+    },
     /// A capture was appended to the file of another.
     #[error("{} was created for another capture; merge that one into this first", path.display())]
     #[non_exhaustive]

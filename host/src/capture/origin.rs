@@ -156,10 +156,26 @@ impl Capture {
     ///
     /// # Errors
     ///
-    /// One of them has no wall-clock time, or together they pass a limit.
+    /// One of them has no wall-clock time, `other` is from before this one's machine started, or
+    /// together they pass a limit.
     pub fn merge_by_wall_clock(&mut self, other: &Self) -> Result<(), CaptureError> {
         let alignment = self.contents.clock.align(&other.contents.clock);
+        if let Some(Alignment::WallClock(shift @ ..0)) = alignment {
+            let early_ns = shift.unsigned_abs().saturating_sub(other.first_host_ns());
+            if early_ns > 0 {
+                return Err(CaptureError::BeforeHostClock { early_ns });
+            }
+        }
         self.absorb(other, alignment.ok_or(CaptureError::NoWallClock)?)
+    }
+
+    /// The earliest of its host times, or `u64::MAX` if it has none.
+    fn first_host_ns(&self) -> u64 {
+        let launches = (self.launches()).filter_map(|(at, _)| at.submit_ns.or(at.complete_ns));
+        let syncs = (self.contents.devices.iter())
+            .filter_map(|device| Some(device.correlation.as_ref()?.syncs().first()?.before_ns));
+        let spans = self.host_spans.iter().map(|span| span.1);
+        launches.chain(syncs).chain(spans).min().unwrap_or(u64::MAX)
     }
 
     fn absorb(&mut self, other: &Self, alignment: Alignment) -> Result<(), CaptureError> {

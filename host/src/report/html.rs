@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use self::data::{Data, MOST_DRAWN};
 use super::format::{Markup, grouped, measured};
 use super::table::Table;
-use super::text::{clock_lines, device_title, percent};
+use super::text::{device_lines, device_title, percent};
 use super::{NameStats, Summary, View};
 use crate::capture::SpanKind;
 
@@ -83,7 +83,7 @@ impl View<'_> {
         writeln!(out, "</div>")?;
         for device in &summary.devices {
             write!(out, "<section><h2>{}</h2>", Markup(&device_title(device)))?;
-            for line in clock_lines(device) {
+            for line in device_lines(device, &summary.devices) {
                 write!(out, r#"<p class="quiet">{}</p>"#, Markup(&line))?;
             }
             writeln!(out, "</section>")?;

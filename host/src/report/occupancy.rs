@@ -23,6 +23,10 @@ pub struct LaunchStats {
     pub name: String,
     /// An index into [`Summary::devices`](super::Summary::devices).
     pub device: usize,
+    /// A number that tells its stream or queue from the others, if that was noted.
+    pub stream: Option<u64>,
+    /// Whether a log lost some of its lanes. The figures below are then of the lanes that remain.
+    pub partial: bool,
     /// When its first lane opened.
     pub start_ns: u64,
     /// From then until its last lane closed. Where lanes are not aligned, the longest lane.
@@ -154,6 +158,8 @@ pub fn launch_stats(
         launch: number,
         name: launch.name.clone(),
         device: launch.device,
+        stream: launch.stream,
+        partial: launch.partial,
         start_ns: time.start,
         duration_ns,
         overlap_ns: device

@@ -322,6 +322,19 @@ impl View<'_> {
         if !self.filters.is_empty() {
             notes.push(format!("Filtered: {}.", self.filters.join("; ")));
         }
+        let by_wall_clock = self
+            .trace
+            .devices
+            .iter()
+            .filter(|device| device.by_wall_clock);
+        let ids: Vec<&str> = by_wall_clock.map(|device| device.id.as_str()).collect();
+        if !ids.is_empty() {
+            notes.push(format!(
+                "Aligned by wall clock: {}. Times of different machines compare only as well as \
+                 their wall clocks agreed; durations are not affected.",
+                ids.join(", ")
+            ));
+        }
         let mut samples = self
             .each_launch()
             .filter_map(|(number, launch)| Some((number, launch.sample?)));

@@ -3,6 +3,7 @@
 use std::io;
 
 use proptest::prelude::*;
+use serde_json::{Value, json};
 
 use super::testing::{Builder, seeded, written};
 use super::{Diff, View};
@@ -78,4 +79,45 @@ fn no_writer_hides_a_full_disk() {
         let error = write(&View::new(&trace), &mut &mut [0; 8][..]).unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::WriteZero);
     }
+}
+
+#[test]
+fn a_launch_shows_its_stream_and_that_it_is_partial() {
+    let first = Builder::new().lane(0, &[("a", 0, 10)]);
+    let mut trace = first.launch("cut").lane(0, &[("a", 20, 30)]).build();
+    (trace.launches[1].stream, trace.launches[1].partial) = (Some(7), true);
+    let view = View::new(&trace);
+
+    let json = serde_json::to_value(view.summary()).unwrap();
+    let fields = |at: usize| {
+        json!([
+            json["launches"][at]["stream"],
+            json["launches"][at]["partial"]
+        ])
+    };
+    assert_eq!(
+        [fields(0), fields(1)],
+        [json!([null, false]), json!([7, true])]
+    );
+
+    let text = written(|out| view.summary().write_text(out));
+    let marked: Vec<&str> = text
+        .lines()
+        .filter(|line| line.contains("partial"))
+        .collect();
+    assert!(matches!(marked[..], [row] if row.contains("cut")), "{text}");
+
+    let chrome: Value = serde_json::from_str(&written(|out| view.write_chrome_json(out))).unwrap();
+    let events = chrome["traceEvents"].as_array().unwrap().iter();
+    let args: Vec<_> = events
+        .filter(|event| event["cat"] == "launch")
+        .map(|event| &event["args"])
+        .collect();
+    assert_eq!(
+        args,
+        [
+            &json!({"launch": 0, "lanes": 1}),
+            &json!({"launch": 1, "lanes": 1, "stream": 7, "partial": 1}),
+        ]
+    );
 }

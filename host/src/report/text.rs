@@ -21,7 +21,7 @@ impl Summary {
         let mut out = BufWriter::new(out);
         for device in &self.devices {
             writeln!(out, "{}", visible(&device_title(device)))?;
-            for line in clock_lines(device) {
+            for line in device_lines(device, &self.devices) {
                 writeln!(out, "  {}", visible(&line))?;
             }
         }
@@ -163,6 +163,7 @@ impl Summary {
             vec![
                 launch.launch.to_string(),
                 launch.name.clone(),
+                optional(launch.partial.then_some("partial")),
                 optional((self.devices.len() > 1).then_some(&self.devices[launch.device].id)),
                 Time::exact(launch.start_ns).to_string(),
                 self.time_in(launch, launch.duration_ns),
@@ -182,6 +183,7 @@ impl Summary {
         let headings = [
             "launch",
             "<kernel",
+            "<note",
             "<device",
             "start",
             "duration",
@@ -265,8 +267,28 @@ pub fn device_title(device: &TraceDevice) -> String {
     format!("{} ({})", device.name, device.id)
 }
 
-/// How far a device's times can be trusted.
-pub fn clock_lines(device: &TraceDevice) -> impl Iterator<Item = String> {
+/// What tells a device from the others among `all`, and how far its times can be trusted.
+pub fn device_lines(device: &TraceDevice, all: &[TraceDevice]) -> impl Iterator<Item = String> {
+    identity(device, all).into_iter().chain(clock_lines(device))
+}
+
+/// Those parts of a device's identity that not `all` devices share.
+fn identity(device: &TraceDevice, all: &[TraceDevice]) -> Option<String> {
+    let uuid = (device.uuid.as_ref()).filter(|_| all.iter().any(|other| other.uuid != device.uuid));
+    let process =
+        (device.process).filter(|_| all.iter().any(|other| other.process != device.process));
+    let machine = (device.machine.as_ref())
+        .filter(|_| all.iter().any(|other| other.machine != device.machine));
+    let parts = [
+        uuid.map(|uuid| format!("UUID {uuid}")),
+        process.map(|process| format!("process {process}")),
+        machine.map(|machine| format!("host clock {machine}")),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| format!("Identity: {}", parts.join(", ")))
+}
+
+fn clock_lines(device: &TraceDevice) -> impl Iterator<Item = String> {
     let cost = match device.recorder_cost_ps.map(picoseconds) {
         Some(cost) if device.cost_subtracted => format!("{cost} a span, subtracted"),
         Some(cost) => format!("{cost} a span, not subtracted"),
@@ -278,12 +300,16 @@ pub fn clock_lines(device: &TraceDevice) -> impl Iterator<Item = String> {
         (true, Some(ns)) => format!("lanes {} of the device's clock", within(ns)),
         (true, None) => "lanes aligned".to_owned(),
     };
-    let host = (device.host_error_ns).map_or("not tied to".into(), |ns| within(ns) + " of");
+    let host = match (device.by_wall_clock, device.host_error_ns) {
+        (true, _) => "placed by wall clock, with no bound".to_owned(),
+        (false, Some(ns)) => format!("{} of the host's clock", within(ns)),
+        (false, None) => "not tied to the host's clock".to_owned(),
+    };
     let resolution = picoseconds(device.resolution_ps);
     [
         format!("Clock: {}; resolution {resolution}", device.clock),
         format!("Recorder's cost: {cost}"),
-        format!("Timeline: {lanes}, {host} the host's clock"),
+        format!("Timeline: {lanes}, {host}"),
     ]
     .into_iter()
     .chain(

@@ -7,7 +7,7 @@ use std::io;
 use super::View;
 use super::format::resolution_ns;
 use super::layout::{self, Nester, Placed};
-use super::text::{clock_lines, device_title};
+use super::text::{device_lines, device_title};
 use crate::capture::{SpanKind, Total};
 
 /// A trace format. Groups and tracks are declared before use, in the order in which they show,
@@ -63,10 +63,12 @@ pub enum Arg {
     Total,
     Min,
     Max,
+    Stream,
+    Partial,
 }
 
 /// By [`Arg`].
-pub const ARGS: [&str; 10] = [
+pub const ARGS: [&str; 12] = [
     "lane",
     "payload",
     "below_resolution_ns",
@@ -77,6 +79,8 @@ pub const ARGS: [&str; 10] = [
     "total_ns",
     "min_ns",
     "max_ns",
+    "stream",
+    "partial",
 ];
 
 /// Sends the whole view to a sink.
@@ -101,7 +105,9 @@ pub fn walk(view: &View, sink: &mut impl Sink) -> io::Result<()> {
             ", lanes not aligned"
         };
         let problems = view.trace.problems.iter().map(|p| format!("Problem: {p}"));
-        let about: Vec<String> = clock_lines(device).chain(problems).collect();
+        let about: Vec<String> = device_lines(device, &view.trace.devices)
+            .chain(problems)
+            .collect();
         let group = walk.group(None, &(device_title(device) + caveat), &about.join("\n"))?;
         walk.launches(index, group)?;
         while let Some(row) = rows.next_if(|row| row.device == index) {
@@ -239,6 +245,8 @@ impl<S: Sink> Walk<'_, S> {
                 (Arg::Lanes, launch.lanes.len() as u64),
             ];
             args.extend(launch.complete_ns.map(|ns| (Arg::Complete, ns)));
+            args.extend(launch.stream.map(|stream| (Arg::Stream, stream)));
+            args.extend(launch.partial.then_some((Arg::Partial, 1)));
             let event = Event {
                 category: Category::Launch,
                 name: Name::Text(&launch.name),

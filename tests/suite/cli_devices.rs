@@ -45,8 +45,15 @@ fn without_nvidias_driver_the_command_starts_and_gives_the_cause_and_the_fix() {
 #[test]
 fn cuda_and_vulkan_devices_have_uuids() {
     use devclock_host::backend::{self, Backend};
+    use devclock_host::capture::{Calibration, Capture};
 
-    for info in backend::list().devices {
+    let listing = json(devclock().args(["devices", "--json"]));
+    for (at, info) in backend::list().devices.into_iter().enumerate() {
+        let reported = info.uuid.and_then(|uuid| {
+            let capture = Capture::new(Calibration::unknown("any").with_uuid(uuid));
+            capture.decode().devices.remove(0).uuid
+        });
+        assert_eq!(listing["devices"][at].get("uuid"), Some(&reported.into()));
         if matches!(info.id.backend, Backend::Cuda | Backend::Vulkan) {
             assert!(info.uuid.is_some(), "{info:?}");
         }

@@ -3,34 +3,97 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// As many links as Linux follows.
 const MOST_LINKS: usize = 40;
 
-/// Writes beside `path`, then renames. A pipe, a device or an open descriptor such as
-/// `/dev/stdout` is written in place, after what it holds.
+/// The partial files of this process.
+static PARTIAL: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+fn partial_files() -> MutexGuard<'static, Vec<PathBuf>> {
+    PARTIAL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes every partial file, and runs `exit`. No thread can make or commit one meanwhile.
+pub fn abandon_all<T>(exit: impl FnOnce() -> T) -> T {
+    let mut files = partial_files();
+    for file in files.drain(..) {
+        let _ = std::fs::remove_file(file);
+    }
+    exit()
+}
+
+/// Writes a [`Replacement`] for `path`, and commits it.
 pub fn replace(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-    let old = path.metadata().ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return write(&File::create(path)?);
+    let new = Replacement::new(path)?;
+    write(new.file())?;
+    new.commit()
+}
+
+/// A *partial* file beside a path, which takes that path's place on commit and is removed otherwise.
+/// A pipe, a device or an open descriptor such as `/dev/stdout` is written in place, after what it holds.
+#[derive(Debug)]
+pub struct Replacement {
+    file: File,
+    /// The partial file and the one that it replaces.
+    paths: Option<(PathBuf, PathBuf)>,
+}
+
+impl Replacement {
+    /// Fails if `path` is write-protected, or its folder takes no new file.
+    pub fn new(path: &Path) -> io::Result<Self> {
+        let in_place = |file| Self { file, paths: None };
+        let old = path.metadata().ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return File::create(path).map(in_place);
+        }
+        let Some(path) = follow_links(path)? else {
+            return File::options().append(true).open(path).map(in_place);
+        };
+        if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+            let cause = "it is write-protected";
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
+        }
+        let (process, now) = (std::process::id(), crate::time::raw_monotonic_ns());
+        let partial = path.with_file_name(format!(".devclock-{process}-{now}.partial"));
+        let mut files = partial_files();
+        let file = File::create_new(&partial)?;
+        files.push(partial.clone());
+        drop(files);
+        let paths = Some((partial, path));
+        let new = Self { file, paths };
+        old.map_or(Ok(()), |old| new.file.set_permissions(old.permissions()))?;
+        Ok(new)
     }
-    let Some(path) = follow_links(path)? else {
-        return write(&File::options().append(true).open(path)?);
-    };
-    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-        let cause = "it is write-protected";
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
+
+    /// Where to write.
+    pub fn file(&self) -> &File {
+        &self.file
     }
-    let (process, now) = (std::process::id(), crate::time::raw_monotonic_ns());
-    let partial = path.with_file_name(format!(".devclock-{process}-{now}.partial"));
-    let file = File::create_new(&partial)?;
-    let finish = || {
-        old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
-        write(&file)?;
-        file.sync_all()?;
-        std::fs::rename(&partial, &path)
-    };
-    finish().inspect_err(|_| drop(std::fs::remove_file(&partial)))
+
+    /// Puts the file in its place.
+    pub fn commit(self) -> io::Result<()> {
+        let Some((partial, path)) = &self.paths else {
+            return Ok(());
+        };
+        self.file.sync_all()?;
+        let mut files = partial_files();
+        std::fs::rename(partial, path)?;
+        files.retain(|file| file != partial);
+        Ok(())
+    }
+}
+
+impl Drop for Replacement {
+    fn drop(&mut self) {
+        let Some((partial, _)) = &self.paths else {
+            return;
+        };
+        for file in partial_files().extract_if(.., |file| file == partial) {
+            let _ = std::fs::remove_file(file);
+        }
+    }
 }
 
 /// The file that `path` names, which need not exist. `None` if it names an open descriptor.

@@ -8,6 +8,7 @@ use devclock_host::backend::{Arg, Buffer, Device, Grid, Kernel};
 use devclock_host::capture::{Layout, Session};
 use devclock_samples::demo::{ROWS_PER_BLOCK, SPANS_PER_ROW, WIDTH, names, pixel};
 
+use crate::output::Output;
 use crate::select::DeviceOption;
 use crate::{report, ui};
 
@@ -95,7 +96,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let saved = args
         .output
         .as_ref()
-        .map(|path| capture.save(path))
+        .map(|path| Output::create(path)?.write_capture(&capture))
         .transpose();
     let trace = capture.decode();
     trace

@@ -1,24 +1,24 @@
 //! `devclock diff`.
 
 use std::io;
-use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use devclock_host::report::{Diff, Gate};
 
 use crate::input::Selection;
 use crate::progress::Progress;
+use crate::source::{self, Source};
 use crate::ui::{self, WrongCall};
 
 /// Show what changed between two captures, and whether it is more than noise
 #[derive(clap::Args)]
 pub struct Args {
-    /// The capture from before the change
+    /// The capture from before the change, or - for standard input
     #[arg(value_name = "A")]
-    before: PathBuf,
-    /// The capture from after it
+    before: Source,
+    /// The capture from after it, or -
     #[arg(value_name = "B")]
-    after: PathBuf,
+    after: Source,
     /// Exit with 1 if a kernel or a name is slower by more than this, such as 5%
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_over: Option<f64>,
@@ -37,11 +37,12 @@ struct Output<'a> {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let before = args.selection.load(&args.before)?;
-    let after = args.selection.load(&args.after)?;
-    let view = |path: &Path, trace| {
+    source::check_stdin([&args.before, &args.after])?;
+    let before = args.selection.decode(args.before.read()?, &args.before);
+    let after = args.selection.decode(args.after.read()?, &args.after);
+    let view = |source: &Source, trace| {
         let view = args.selection.view(trace);
-        view.map_err(|error| WrongCall(format!("{}: {error}", path.display())))
+        view.map_err(|error| WrongCall(format!("{source}: {error}")))
     };
     let progress = Progress::new("comparing".into());
     let diff = Diff::new(&view(&args.before, &before)?, &view(&args.after, &after)?);

@@ -3,20 +3,20 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::Context;
-use devclock_host::atomic::replace;
+use devclock_host::capture::Trace;
 use devclock_host::report::View;
 
 use crate::input::{Selection, Window};
-use crate::progress::Progress;
+use crate::output::Output;
+use crate::source::Sources;
 use crate::ui::{self, WrongCall};
 
-/// Write a capture as a timeline to look at, a trace for Perfetto, or a table
+/// Write captures as a timeline to look at, a trace for Perfetto, a table, or one capture file
 #[derive(clap::Args)]
 pub struct Args {
-    /// A capture file or a raw dump
-    file: PathBuf,
-    /// By its extension: .html, .svg, .pftrace (Perfetto), .json (Chrome's trace format) or .csv
+    #[command(flatten)]
+    sources: Sources,
+    /// By its extension: .html, .svg, .pftrace (Perfetto), .json (Chrome's trace format), .csv or .dcap
     #[arg(long, short, value_name = "OUT")]
     output: PathBuf,
     #[command(flatten)]
@@ -35,30 +35,57 @@ const FORMATS: [(&str, Writer); 5] = [
     ("csv", |view, out| view.write_csv(out)),
 ];
 
+/// The extension of a capture file, which holds raw ticks and not a view of them.
+const CAPTURE: &str = "dcap";
+
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let output = args.output.display();
-    // Only files are compared: opening a pipe to ask who it is would wait for its other end.
-    let files = args.file.is_file() && args.output.is_file();
-    if files && same_file::is_same_file(&args.file, &args.output).unwrap_or(false) {
-        return Err(WrongCall(format!("{output} is the input; write to another file")).into());
+    let name = args.output.display();
+    args.sources.check()?;
+    if args.sources.include(&args.output) {
+        return Err(WrongCall(format!("{name} is the input; write to another file")).into());
     }
     let extension = args.output.extension().unwrap_or_default();
+    if extension.eq_ignore_ascii_case(CAPTURE) {
+        return pack(args);
+    }
     let format = FORMATS.iter().find(|f| extension.eq_ignore_ascii_case(f.0));
     let (_, write) = format.ok_or_else(|| {
         let known = FORMATS.map(|format| format.0).join(", .");
         WrongCall(format!(
-            "{output} names no format; end it in one of .{known}"
+            "{name} names no format; end it in one of .{known}, .{CAPTURE}"
         ))
     })?;
 
-    let trace = args.selection.load(&args.file)?;
+    // The output comes first, as standard input cannot be read again if it proves unwritable.
+    let output = Output::create(&args.output)?;
+    let trace = args.selection.decode(args.sources.read()?, &args.sources);
     let view = args.window.cut(args.selection.view(&trace)?)?;
-    for problem in &trace.problems {
-        ui::warn(problem.message.replace(char::is_control, " "));
+    warn_of(&trace);
+    output.write(|out| write(&view, out))
+}
+
+fn pack(args: &Args) -> anyhow::Result<()> {
+    if let Some(option) = args.selection.given().or(args.window.given()) {
+        return Err(WrongCall(format!(
+            "{option} does not apply to a .{CAPTURE} file, which keeps the raw ticks; leave it out \
+             here, and give it when you read that file"
+        ))
+        .into());
     }
-    let progress = Progress::new(format!("writing {output}"));
-    replace(&args.output, |file| {
-        write(&view, &mut progress.counting(file))
-    })
-    .with_context(|| format!("cannot write {output}"))
+    let output = Output::create(&args.output)?;
+    let capture = args.sources.read()?;
+    warn_of(&capture.decode());
+    output.write_capture(&capture)
+}
+
+/// Not every format has a place for these.
+fn warn_of(trace: &Trace) {
+    let warn = |message: &str| ui::warn(message.replace(char::is_control, " "));
+    for problem in &trace.problems {
+        warn(&problem.message);
+    }
+    for device in trace.devices.iter().filter(|device| device.by_wall_clock) {
+        let id = &device.id;
+        warn(&format!("{id} is aligned by wall clock, with no bound"));
+    }
 }

@@ -1,11 +1,10 @@
-//! Reading a capture, and the filters that `report`, `export` and `diff` share.
+//! The filters that `report`, `export` and `diff` share.
 
+use std::fmt::Display;
 use std::ops::RangeInclusive;
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::anyhow;
-use devclock_host::capture::{Capture, CaptureError, Trace};
+use devclock_host::capture::{Capture, Trace};
 use devclock_host::report::{FilterError, View};
 use devclock_host::time::parse_duration;
 
@@ -38,24 +37,27 @@ pub struct Window {
 }
 
 impl Selection {
-    pub fn load(&self, path: &Path) -> anyhow::Result<Trace> {
-        let progress = Progress::new(format!("reading {}", path.display()));
-        let capture = Capture::open(path).map_err(|error| match error {
-            CaptureError::Io { .. } => anyhow!(error),
-            _ => anyhow!("{}: {error}", path.display()),
-        });
-        let mut trace = capture?.decode();
+    /// The first of these options that was given.
+    pub fn given(&self) -> Option<&'static str> {
+        ((!self.name.is_empty()).then_some("--name"))
+            .or((!self.launch.is_empty()).then_some("--launch"))
+            .or(self.subtract_cost.then_some("--subtract-cost"))
+    }
+
+    /// Decodes a capture that was read from `source`.
+    pub fn decode(&self, capture: Capture, source: &impl Display) -> Trace {
+        let progress = Progress::new(format!("decoding {source}"));
+        let mut trace = capture.decode();
         drop(progress);
         if self.subtract_cost {
             trace.subtract_recorder_cost();
             if trace.devices.iter().any(|device| !device.cost_subtracted) {
                 ui::warn(format_args!(
-                    "{} has no measured cost for a device, so nothing is subtracted there",
-                    path.display()
+                    "{source} has no measured cost for a device, so nothing is subtracted there"
                 ));
             }
         }
-        Ok(trace)
+        trace
     }
 
     pub fn view<'a>(&self, trace: &'a Trace) -> Result<View<'a>, WrongCall> {
@@ -76,6 +78,11 @@ impl Selection {
 }
 
 impl Window {
+    /// The first of these options that was given.
+    pub fn given(&self) -> Option<&'static str> {
+        (self.from.map(|_| "--from")).or(self.to.map(|_| "--to"))
+    }
+
     pub fn cut<'a>(&self, view: View<'a>) -> Result<View<'a>, WrongCall> {
         if self.from.or(self.to).is_none() {
             return Ok(view);

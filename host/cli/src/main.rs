@@ -7,10 +7,12 @@ mod devices;
 mod diff;
 mod export;
 mod input;
+mod output;
 mod probe;
 mod progress;
 mod report;
 mod select;
+mod source;
 mod time;
 mod ui;
 

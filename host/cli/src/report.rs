@@ -1,20 +1,20 @@
 //! `devclock report`.
 
 use std::io;
-use std::path::PathBuf;
 
 use devclock_host::capture::Trace;
 use devclock_host::report::View;
 
 use crate::input::{Selection, Window};
 use crate::progress::Progress;
+use crate::source::Sources;
 use crate::ui;
 
 /// Show where a capture's time went: each name, the slowest spans, and how busy the device was
 #[derive(clap::Args)]
 pub struct Args {
-    /// A capture file or a raw dump
-    file: PathBuf,
+    #[command(flatten)]
+    sources: Sources,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -25,7 +25,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let trace = args.selection.load(&args.file)?;
+    args.sources.check()?;
+    let trace = args.selection.decode(args.sources.read()?, &args.sources);
     print_view(&args.window.cut(args.selection.view(&trace)?)?, args.json)
 }
 

@@ -9,7 +9,7 @@ use super::fixture::{AWKWARD, Saved, span, stdout};
 use crate::support::{self, devclock};
 
 /// A launch for each time, in which `tile` holds a `load` of 100 ns.
-fn runs(times: &[u32]) -> Saved {
+pub fn runs(times: &[u32]) -> Saved {
     let launch = |&ns| vec![vec![span(0, 0, ns), span(1, 0, 100)]];
     let launches: Vec<_> = times.iter().map(launch).collect();
     Saved::launches(1_000_000_000, &["tile", "load"], &launches)
@@ -24,7 +24,7 @@ fn outcome(command: &mut Command) -> (i32, String) {
     )
 }
 
-fn assert_refused(command: &mut Command, code: i32, words: &str) {
+pub fn assert_refused(command: &mut Command, code: i32, words: &str) {
     let (exit, stderr) = outcome(command);
     assert_eq!((exit, stderr.lines().count()), (code, 1), "{stderr}");
     assert!(stderr.contains(words), "{stderr}");

@@ -2,5 +2,8 @@
 
 mod cli;
 mod fixture;
+mod inputs;
 mod page;
 mod perfetto;
+#[cfg(unix)]
+mod signals;

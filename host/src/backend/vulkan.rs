@@ -112,7 +112,7 @@ fn open(index: u32) -> Result<Box<dyn Device>, DeviceError> {
 }
 
 /// Runs `work`, and returns the first error that wgpu raised in it rather than panicking.
-fn catching<T>(
+pub(crate) fn catching<T>(
     device: &wgpu::Device,
     action: &str,
     work: impl FnOnce() -> T,

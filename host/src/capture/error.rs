@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::problem::counted;
 use crate::backend::DeviceError;
 use crate::format::FormatError;
 use crate::probe::ProbeError;
@@ -88,6 +89,35 @@ pub enum CaptureError {
         /// The size of its lanes in the log.
         bytes: u64,
         /// A sixteenth of the log.
+        most: u64,
+    },
+    /// A frame ended with passes that were not resolved.
+    #[error(
+        "the frame ended with {} unresolved; call `Frames::resolve` after the last pass, before `Frames::end_frame`",
+        counted(*passes as u64, "pass")
+    )]
+    #[non_exhaustive]
+    Unresolved {
+        /// How many.
+        passes: usize,
+    },
+    /// A frame has too many passes.
+    #[error("a frame can have {most} passes; call `Frames::end_frame` after each frame")]
+    #[non_exhaustive]
+    TooManyPasses {
+        /// The limit.
+        most: usize,
+    },
+    /// A pass's span buffer is larger than the device can bind.
+    #[error(
+        "the span buffer takes {bytes} bytes, and the device binds up to {most}; use fewer lanes or a smaller \
+         capacity, or open the device with higher limits"
+    )]
+    #[non_exhaustive]
+    BufferTooLarge {
+        /// Its size.
+        bytes: u64,
+        /// The device's limit.
         most: u64,
     },
     /// An environment variable has a value that means nothing.

@@ -23,6 +23,7 @@ use crate::backend::{Device, DeviceError};
 /// ```
 #[derive(Clone, Debug)]
 pub struct ClockDevice {
+    adapter: wgpu::Adapter,
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pub(super) support: Support,
@@ -63,10 +64,23 @@ impl ClockDevice {
         }
         let (device, queue) = support.open(adapter, &descriptor)?;
         Ok(Self {
+            adapter: adapter.clone(),
             device,
             queue,
             support,
         })
+    }
+
+    /// Another device on the same GPU, with the same clocks and a queue of its own.
+    pub(crate) fn open_again(&self) -> Result<Self, DeviceError> {
+        let descriptor = wgpu::DeviceDescriptor {
+            required_limits: self.adapter.limits(),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let mut other = Self::open(&self.adapter, &descriptor)?;
+        other.support = self.support;
+        Ok(other)
     }
 
     /// The device.

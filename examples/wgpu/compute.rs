@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use wgpu::util::DeviceExt;
-use wgpu::{Buffer, BufferUsages, Device, Queue};
+use wgpu::{BindGroupLayout, Buffer, BufferUsages, Device, Queue};
 
 /// The fastest Vulkan adapter.
 pub fn adapter() -> anyhow::Result<wgpu::Adapter> {
@@ -27,15 +27,8 @@ pub fn upload(device: &Device, words: &[u32]) -> Buffer {
     })
 }
 
-/// Dispatches `entry` with `buffers` as the bindings of group 0, and returns how long that took.
-pub fn run(
-    device: &Device,
-    queue: &Queue,
-    module: &wgpu::ShaderModule,
-    entry: &str,
-    workgroups: u32,
-    buffers: &[&Buffer],
-) -> anyhow::Result<Duration> {
+/// A group of so many storage buffers.
+pub fn storage_layout(device: &Device, buffers: u32) -> BindGroupLayout {
     let storage = |binding| wgpu::BindGroupLayoutEntry {
         binding,
         visibility: wgpu::ShaderStages::COMPUTE,
@@ -46,31 +39,58 @@ pub fn run(
         },
         count: None,
     };
-    let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+    device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
         label: None,
-        entries: &Vec::from_iter((0..buffers.len() as u32).map(storage)),
-    });
+        entries: &Vec::from_iter((0..buffers).map(storage)),
+    })
+}
+
+/// The pipeline of `entry`, with `layout` as group 0.
+pub fn pipeline(
+    device: &Device,
+    layout: &BindGroupLayout,
+    module: &wgpu::ShaderModule,
+    entry: &str,
+) -> wgpu::ComputePipeline {
     let pipeline_layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-        bind_group_layouts: &[Some(&layout)],
+        bind_group_layouts: &[Some(layout)],
         ..Default::default()
     });
-    let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+    device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
         label: None,
         layout: Some(&pipeline_layout),
         module,
         entry_point: Some(entry),
         compilation_options: Default::default(),
         cache: None,
-    });
+    })
+}
+
+/// A group with `buffers` as its bindings.
+pub fn bind(device: &Device, layout: &BindGroupLayout, buffers: &[&Buffer]) -> wgpu::BindGroup {
     let entries = (0..).zip(buffers).map(|(binding, buffer)| {
         let resource = buffer.as_entire_binding();
         wgpu::BindGroupEntry { binding, resource }
     });
-    let group = device.create_bind_group(&wgpu::BindGroupDescriptor {
+    device.create_bind_group(&wgpu::BindGroupDescriptor {
         label: None,
-        layout: &layout,
+        layout,
         entries: &Vec::from_iter(entries),
-    });
+    })
+}
+
+/// Dispatches `entry` with `buffers` as the bindings of group 0, and returns how long that took.
+pub fn run(
+    device: &Device,
+    queue: &Queue,
+    module: &wgpu::ShaderModule,
+    entry: &str,
+    workgroups: u32,
+    buffers: &[&Buffer],
+) -> anyhow::Result<Duration> {
+    let layout = storage_layout(device, buffers.len() as u32);
+    let pipeline = pipeline(device, &layout, module, entry);
+    let group = bind(device, &layout, buffers);
 
     let mut encoder = device.create_command_encoder(&Default::default());
     let mut pass = encoder.begin_compute_pass(&Default::default());

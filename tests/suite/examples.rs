@@ -9,17 +9,18 @@ use devclock_host::capture::Capture;
 use devclock_host::probe;
 
 use crate::support::{devclock, json, on_every_device, required, skipped};
+use crate::traces;
 
-/// An example of one launch has a lane for each 32 of its 8,192 threads, with one span of each name.
+/// Every Collatz example has a lane for each 32 of its 8,192 threads, with one span of each name.
 const LANES: u64 = 256;
 const IS_EXAMPLE: &str = "DEVCLOCK_IS_EXAMPLE";
 
 /// Declares a test for each program. They are compiled into the suite, which so needs no other file
 /// on a machine without Rust.
 macro_rules! examples {
-    ($($name:ident: $backend:ident if $feature:literal = $path:literal => $check:ident,)+) => {$(
+    ($($name:ident: $backend:ident if $feature:literal = $path:literal => $check:path,)+) => {$(
         #[cfg(feature = $feature)]
-        #[allow(clippy::duplicate_mod)] // The two wgpu programs share a file.
+        #[allow(clippy::duplicate_mod)] // The wgpu programs share a file.
         #[path = $path]
         mod $name;
 
@@ -39,12 +40,13 @@ macro_rules! examples {
 }
 
 examples! {
-    with_cust: Cuda if "cuda" = "../../examples/cuda/cust.rs" => check_launch,
-    with_cudarc: Cuda if "cuda" = "../../examples/cuda/cudarc.rs" => check_launch,
+    with_cust: Cuda if "cuda" = "../../examples/cuda/cust.rs" => check_collatz,
+    with_cudarc: Cuda if "cuda" = "../../examples/cuda/cudarc.rs" => check_collatz,
     with_cust_and_a_log: Cuda if "cuda" = "../../examples/cuda/cust_log.rs" => check_log,
     with_cudarc_and_a_graph: Cuda if "cuda" = "../../examples/cuda/cudarc_graph.rs" => check_log,
-    with_rust_gpu: Vulkan if "vulkan" = "../../examples/wgpu/rust_gpu.rs" => check_launch,
-    with_wgsl: Vulkan if "vulkan" = "../../examples/wgpu/wgsl.rs" => check_launch,
+    with_rust_gpu: Vulkan if "vulkan" = "../../examples/wgpu/rust_gpu.rs" => check_collatz,
+    with_wgsl: Vulkan if "vulkan" = "../../examples/wgpu/wgsl.rs" => check_collatz,
+    with_frames: Vulkan if "vulkan" = "../../examples/wgpu/frames.rs" => check_frames,
 }
 
 /// Runs the test `name` again as its program, in a process and a folder of its own. `check` gets that
@@ -77,7 +79,21 @@ fn check_log(folder: &Path, said: &str) {
     assert!(trace.launches.iter().all(|launch| launch.lanes.len() == 64));
 }
 
-fn check_launch(folder: &Path, said: &str) {
+fn check_frames(folder: &Path, said: &str) {
+    assert!(said.contains("frame 150: shade at "), "{said}");
+    let trace = Capture::open(folder.join("frames.dcap")).unwrap().decode();
+    assert_eq!(traces::losses(&trace), [""; 0]);
+    assert_eq!(
+        (trace.host_spans.len(), trace.spans.len()),
+        (200, 200 * 3 * 32 * 2)
+    );
+    let passes = ["advance", "attract", "shade"].repeat(200);
+    assert!(trace.launches.iter().map(|launch| &launch.name).eq(passes));
+    assert!(trace.launches.is_sorted_by_key(|launch| launch.start_ns));
+    traces::check_frames(&trace, 3);
+}
+
+fn check_collatz(folder: &Path, said: &str) {
     // Of the numbers up to 8,192, 6,171 takes the most steps.
     let (_, host_ns) = said.split_once("at most 261 steps, in ").expect(said);
     let host_ns: u64 = host_ns.split(' ').next().unwrap().parse().unwrap();

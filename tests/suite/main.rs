@@ -16,6 +16,8 @@ mod cuda_log;
 mod cuda_streams;
 mod examples;
 #[cfg(feature = "vulkan")]
+mod frames;
+#[cfg(feature = "vulkan")]
 mod glsl;
 mod laps;
 #[cfg(all(feature = "level-zero", target_os = "linux"))]

@@ -93,7 +93,12 @@ fn the_validation_layer_finds_nothing() {
         );
         return skipped("Vulkan validation", "install the Khronos validation layer");
     }
-    for filter in ["conformance", "only_the_subgroup_clock", "wgsl::"] {
+    for filter in [
+        "conformance",
+        "only_the_subgroup_clock",
+        "wgsl::",
+        "frames::",
+    ] {
         let (passed, text) = rerun(filter, "");
         assert!(
             passed && !text.contains("Validation Error") && !text.contains("VUID-"),

@@ -1,41 +1,21 @@
 //! Makes a capture of a raw dump. Whatever is cut or damaged costs only its own record.
 
+mod devices;
 mod mixed;
 
 use std::collections::HashMap;
 
+use self::devices::Devices;
 use super::log::Sorter;
-use super::origin::{Alignment, HostClock, uuid_text};
+use super::origin::Alignment;
 use super::problem::counted;
 use super::store::NewLaunch;
-use super::{Calibration, Capture, CaptureError, Problem, ProblemKind};
+use super::{Capture, CaptureError, Problem, ProblemKind};
+use crate::format::buffer::Buffer;
 use crate::format::dump::v2::{LogPart, Place, Record, Stored};
-use crate::format::dump::{self, Clock, Device, Names, Stretch, v1};
+use crate::format::dump::{self, NO_START, Names, Stretch, v1};
 use crate::format::{FormatError, Shape};
 use crate::time::{ClockModel, Correlation, Rate, SyncPoint, Width};
-
-fn calibration(device: &Device) -> Calibration {
-    let mut calibration = match device.clock {
-        Clock::Unknown => Calibration::unknown(&device.name),
-        Clock::Nvidia => Calibration::nvidia(&device.name),
-        Clock::Steady(rate) => Calibration::steady(&device.name, rate),
-    };
-    if let Some(clock) = &mut calibration.device_clock {
-        clock.bits = device.device_bits.or(clock.bits);
-    }
-    let cycles = &mut calibration.cycle_counter;
-    cycles.bits = device.cycle_bits.or(cycles.bits);
-    cycles.rate = device.cycle_rate;
-    calibration.compute_units = device.compute_units;
-    let identity = device.identity;
-    if let Some(index) = identity.cuda_index {
-        calibration.id = format!("cuda:{index}");
-    }
-    calibration.origin.uuid = identity.uuid.map(uuid_text);
-    calibration.origin.machine = identity.boot.map(uuid_text);
-    calibration.origin.process = identity.process;
-    calibration
-}
 
 /// A launch of either version.
 struct Found<'a> {
@@ -45,7 +25,7 @@ struct Found<'a> {
     stream: Option<u64>,
     host_ns: [u64; 2],
     /// Shorter than the shape says if the dump ends within it.
-    buffer: &'a [u32],
+    buffer: Buffer<'a>,
 }
 
 struct Log<'a> {
@@ -57,13 +37,14 @@ struct Log<'a> {
 
 struct Loader<'a> {
     capture: Capture,
-    /// By all but the process, as a later run may append to the file.
-    devices: HashMap<Device, (u32, Alignment)>,
+    devices: Devices,
     logs: Vec<Log<'a>>,
     /// The newest log with each key.
     keys: HashMap<u32, usize>,
     /// The records that are left out: how many, and where the first is and why.
     faults: Option<(u64, usize, CaptureError)>,
+    /// The launches whose kernel's name may be cut: how many, and the first one's.
+    cut_labels: Option<(u64, String)>,
 }
 
 /// Reads every record of a dump. A fault is an error only if nothing is intact.
@@ -75,11 +56,14 @@ pub(super) fn load(file: &[u8]) -> Result<Capture, CaptureError> {
         .collect();
     let mut loader = Loader {
         capture: Capture::empty(),
-        devices: HashMap::new(),
+        devices: Devices::default(),
         logs: Vec::new(),
         keys: HashMap::new(),
         faults: None,
+        cut_labels: None,
     };
+    let places = stored.iter().flatten().flatten().filter_map(Stored::place);
+    loader.capture.contents.clock = devices::host_clock(places);
     let mixed = mixed::recover(&stretches, &mut loader);
     for (stretch, stored) in stretches.iter().zip(&stored) {
         let last = stretch.at + stretch.bytes.len() == file.len();
@@ -100,7 +84,6 @@ fn fault(fault: &'static str) -> CaptureError {
 
 const CUT: &str =
     "has a launch that is cut short, as when its writer is killed and a later run appends";
-const SURPLUS: &str = "has bytes after a record that belong to none";
 
 impl<'a> Loader<'a> {
     fn note(&mut self, at: usize, loaded: Result<(), CaptureError>) {
@@ -117,15 +100,18 @@ impl<'a> Loader<'a> {
         if buffer.len() < header.shape.word_count() && !last {
             return Err(fault(CUT));
         }
-        self.launch(Found {
+        self.old_launch(Found {
             place: (header.device, None),
             names: &names,
             shape: header.shape,
             stream: None,
             host_ns,
-            buffer: &buffer,
+            buffer: Buffer::Words(&buffer),
         })?;
-        bytes.is_empty().then_some(()).ok_or_else(|| fault(SURPLUS))
+        bytes
+            .is_empty()
+            .then_some(())
+            .ok_or_else(|| fault(NO_START))
     }
 
     /// Loads a record of version 2, which has `length` bytes to itself.
@@ -144,53 +130,34 @@ impl<'a> Loader<'a> {
                 host_ns,
                 buffer,
             } => {
-                let no_room = |()| fault("has a span buffer that the host has no room for");
-                let mut words = bytemuck::try_zeroed_vec(buffer.words).map_err(no_room)?;
-                buffer.expand(&mut words);
                 self.launch(Found {
                     place,
                     names: &kernel.names,
                     shape: kernel.shape,
                     stream: kernel.stream,
                     host_ns,
-                    buffer: &words,
+                    buffer: Buffer::Runs(buffer),
                 })?;
             }
             Record::Log(key, part) => self.log(key, part)?,
         }
         (length <= stored.length)
             .then_some(())
-            .ok_or_else(|| fault(SURPLUS))
+            .ok_or_else(|| fault(NO_START))
     }
 
-    /// Adds a device. The first host clock that the file names is the capture's, and a record from
-    /// another machine or boot is aligned by wall clock, as nothing else could show it.
-    fn add_device(&mut self, (device, unix_offset_ns): &Place) -> (u32, Alignment) {
-        let (mut calibration, contents) = (calibration(device), &mut self.capture.contents);
-        let clock = HostClock {
-            id: calibration.origin.machine.clone(),
-            unix_offset_ns: *unix_offset_ns,
-        };
-        if contents.clock == HostClock::default() {
-            contents.clock = clock.clone();
+    /// Adds a launch of version 1, which has room for only a short name.
+    fn old_launch(&mut self, found: Found) -> Result<(), CaptureError> {
+        let label = &found.names.label;
+        self.launch(found)?;
+        if v1::may_be_cut(label) {
+            self.cut_labels.get_or_insert_with(|| (0, label.clone())).0 += 1;
         }
-        let shifted = |alignment: &Alignment| matches!(alignment, Alignment::WallClock(_));
-        let alignment = contents.clock.align(&clock).filter(shifted);
-        let alignment = alignment.unwrap_or(Alignment::Same);
-        alignment.apply(&mut calibration);
-        contents.devices.push(calibration);
-        (contents.devices.len() as u32 - 1, alignment)
+        Ok(())
     }
 
     fn launch(&mut self, found: Found) -> Result<(), CaptureError> {
-        let mut key = found.place.0.clone();
-        let process = key.identity.process.take();
-        let known = self.devices.get(&key).copied();
-        let (device, alignment) = known.unwrap_or_else(|| self.add_device(&found.place));
-        self.devices.insert(key, (device, alignment));
-        let origin = &mut self.capture.contents.devices[device as usize].origin;
-        origin.process = origin.process.filter(|_| origin.process == process);
-
+        let (device, alignment) = self.devices.find(&mut self.capture.contents, &found.place);
         let ([before, after], buffer) = (found.host_ns, found.buffer);
         let shape = found.shape.with_width_in(buffer);
         let host_ns = |ns: u64| (after > before).then(|| alignment.moved(ns));
@@ -203,10 +170,9 @@ impl<'a> Loader<'a> {
             submit_ns: host_ns(before),
             complete_ns: host_ns(after),
         };
-        self.capture.push(launch, buffer)?;
-        if buffer.len() < shape.word_count() {
-            let whole = buffer.len().saturating_sub(shape.lane_start(0)) / shape.stride();
-            let lost = u64::from(shape.lanes).saturating_sub(whole as u64);
+        self.capture.push_buffer(launch, buffer)?;
+        if buffer.word_count() < shape.word_count() {
+            let lost = u64::from(shape.lanes - buffer.whole_lanes(&shape));
             let lanes = counted(shape.lanes.into(), "lane");
             self.lose(
                 lost,
@@ -218,7 +184,7 @@ impl<'a> Loader<'a> {
 
     fn log(&mut self, key: u32, part: LogPart<'a>) -> Result<(), CaptureError> {
         if let LogPart::Start(place) = &part {
-            let (device, alignment) = self.add_device(place);
+            let (device, alignment) = devices::add(&mut self.capture.contents, place);
             self.keys.insert(key, self.logs.len());
             self.logs.push(Log {
                 device,
@@ -279,6 +245,16 @@ impl<'a> Loader<'a> {
                 );
             }
             None => {}
+        }
+        if let Some((count, label)) = self.cut_labels {
+            let message = format!(
+                "{} with a name that fills the 64 bytes of an old raw dump (first {label:?}), so kernels that \
+                 differ only after that may have been pooled; build the program with today's devclock.h, or \
+                 shorten the names",
+                counted(count, "launch")
+            );
+            let problem = Problem::new(ProblemKind::UnknownName, count, message);
+            self.capture.contents.losses.push(problem);
         }
         self.capture.words.shrink_to_fit();
         Ok(self.capture)

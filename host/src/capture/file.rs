@@ -9,14 +9,15 @@ use std::path::Path;
 use super::tables::Written;
 use super::{Capture, CaptureError, dump, pages};
 use crate::atomic::replace;
-use crate::format::file::{Format, HOST_SPANS, PACKED, TABLES, TELLING_BYTES, Writer};
+use crate::format::file::{
+    Format, HOST_SPANS, LARGEST_FILE, PACKED, TABLES, TELLING_BYTES, Writer,
+};
 use crate::format::packed;
 use crate::format::tables::Tables;
 
 /// The problem of a file that was written as a stream and has no end.
 pub(super) const UNFINISHED: &str = "the recording has no end, so its program was killed, did not finish it, or is still \
      running; the file has what was written until then";
-const LARGEST_FILE: u64 = 64 << 30;
 const HOST_SPANS_IN_CHUNK: usize = 512;
 
 impl Capture {
@@ -100,10 +101,12 @@ impl Capture {
             file.json_chunk(HOST_SPANS, &spans)?;
         }
         let mut bytes = Vec::new();
-        for at in &self.blocks {
-            bytes.clear();
-            packed::write(&self.words[at.clone()], &mut bytes);
-            file.chunk(PACKED, &bytes)?;
+        for (_, blocks) in self.launches() {
+            for (count, at) in (1..).zip(blocks) {
+                bytes.clear();
+                packed::write(&self.words[at.clone()], count < blocks.len(), &mut bytes);
+                file.chunk(PACKED, &bytes)?;
+            }
         }
         Ok(())
     }

@@ -49,12 +49,13 @@ pub(crate) fn uuid_text(bytes: [u8; 16]) -> String {
         .join("-")
 }
 
-/// On Linux the raw clock is the machine's since its boot. Elsewhere it is the process's own.
+/// On Linux the raw clock is the machine's since its boot. Elsewhere it is the process's own, and so
+/// is the id in a sandbox that hides the boot's.
 fn this_clock() -> &'static str {
     static ID: OnceLock<String> = OnceLock::new();
     ID.get_or_init(
         || match std::fs::read_to_string("/proc/sys/kernel/random/boot_id") {
-            Ok(boot) if cfg!(target_os = "linux") => boot.trim().into(),
+            Ok(boot) if cfg!(target_os = "linux") && !boot.trim().is_empty() => boot.trim().into(),
             _ => format!("{:016x}", RandomState::new().hash_one(std::process::id())),
         },
     )
@@ -104,7 +105,7 @@ impl Alignment {
             Self::Same => return,
             Self::Assumed(apart) => (
                 apart.unwrap_or(u64::MAX),
-                "one of the merged files does not say which machine made it, so they are taken to share a host clock",
+                "it is merged with other times, and not all say which machine made them, so they are taken to share a host clock",
             ),
             Self::WallClock(_) => (
                 u64::MAX,

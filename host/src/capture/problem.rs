@@ -16,7 +16,7 @@ pub enum ProblemKind {
     UnfinishedLane,
     /// A span was begun and never ended.
     UnclosedSpan,
-    /// A record's name is not in the list that the host was given.
+    /// A record's name is not in the list that the host was given, or a kernel's name was cut.
     UnknownName,
     /// A counter wrapped, or a lane changed its compute unit, and times cannot be told.
     Ambiguous,

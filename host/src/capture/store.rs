@@ -11,6 +11,7 @@ use devclock::wire;
 use super::origin::HostClock;
 use super::{Calibration, CaptureError, Layout, Problem};
 use crate::format::block::{self, LaunchHeader, Packer};
+use crate::format::buffer::Buffer;
 use crate::format::tables::Kernel;
 use crate::format::{Shape, check_range};
 
@@ -34,6 +35,23 @@ pub(crate) struct Contents {
     pub losses: Vec<Problem>,
 }
 
+/// Tells a capture from the others of this process. A clone gets its own, as it may go on to give the
+/// same indices to other names.
+pub(super) struct CaptureId(pub u64);
+
+impl CaptureId {
+    fn new() -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self(MADE.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl Clone for CaptureId {
+    fn clone(&self) -> Self {
+        Self::new()
+    }
+}
+
 /// The raw spans of any number of launches, with their names and their devices' calibration.
 ///
 /// ```no_run
@@ -43,8 +61,7 @@ pub(crate) struct Contents {
 /// ```
 #[derive(Clone)]
 pub struct Capture {
-    /// Tells it from others of this process, but not from its clones.
-    pub(crate) id: u64,
+    pub(super) id: CaptureId,
     pub(crate) contents: Contents,
     pub(crate) host_spans: Vec<(String, u64, u64)>,
     pub(crate) words: Vec<u32>,
@@ -90,9 +107,8 @@ impl Capture {
     }
 
     pub(crate) fn empty() -> Self {
-        static MADE: AtomicU64 = AtomicU64::new(0);
         Self {
-            id: MADE.fetch_add(1, Ordering::Relaxed),
+            id: CaptureId::new(),
             contents: Contents::default(),
             host_spans: Vec::new(),
             words: Vec::new(),
@@ -176,14 +192,24 @@ impl Capture {
         self.push(launch, words)
     }
 
+    /// Adds a launch from the words of its buffer.
+    pub(crate) fn push(&mut self, launch: NewLaunch, words: &[u32]) -> Result<(), CaptureError> {
+        self.push_buffer(launch, Buffer::Words(words))
+    }
+
     /// Adds a launch from as much of its buffer as there is.
-    pub(crate) fn push(&mut self, launch: NewLaunch, buffer: &[u32]) -> Result<(), CaptureError> {
-        block::check_version(&launch.shape, buffer)?;
+    pub(super) fn push_buffer(
+        &mut self,
+        launch: NewLaunch,
+        buffer: Buffer,
+    ) -> Result<(), CaptureError> {
+        buffer.check_version(&launch.shape)?;
         self.push_with(launch, |header, packer| {
             header.inspect(buffer);
-            for (index, lane) in block::lanes(&header.shape, buffer) {
+            buffer.visit_lanes(&header.shape, |index, lane| {
                 packer.lane(header, index, lane);
-            }
+                true
+            });
         })
     }
 

@@ -1,11 +1,13 @@
 //! Writes a capture file while the program still records.
 
+use std::borrow::BorrowMut;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use super::tables::Written;
 use super::{Capture, CaptureError};
+use crate::atomic::replace;
 use crate::format::file::{ADDED, LOG, TABLES, Writer};
 
 /// A capture file that grows as launches are recorded, so that memory does not. All that has been
@@ -44,6 +46,17 @@ impl std::fmt::Debug for CaptureWriter {
     }
 }
 
+/// Makes a new file, and does not empty the old one: another process may still write to that, and its
+/// chunks would pass for this capture's.
+fn create_anew(path: &Path) -> io::Result<File> {
+    let mut created = None;
+    replace(path, |file| {
+        created = Some(file.try_clone());
+        Ok(())
+    })?;
+    created.unwrap_or_else(|| File::create(path))
+}
+
 impl CaptureWriter {
     /// Replaces the file at `path`, and appends what `capture` has so far.
     ///
@@ -52,12 +65,12 @@ impl CaptureWriter {
     /// The file cannot be written.
     pub fn create(path: impl AsRef<Path>, capture: &mut Capture) -> Result<Self, CaptureError> {
         let path = path.as_ref();
-        let file = File::create(path)
-            .and_then(|file| Writer::new(BufWriter::with_capacity(1 << 16, file)));
+        let file =
+            create_anew(path).and_then(|file| Writer::new(BufWriter::with_capacity(1 << 16, file)));
         let mut writer = Self {
             path: path.into(),
             file: file.map_err(CaptureError::io("write", path))?,
-            capture: capture.id,
+            capture: capture.id.0,
             tables: Written::default(),
             slots: 0,
             broken: false,
@@ -70,10 +83,10 @@ impl CaptureWriter {
     ///
     /// # Errors
     ///
-    /// The file was created for another capture, or cannot be written. The capture then keeps all it
-    /// has, and can be saved elsewhere.
+    /// The file was created for another capture, as a clone is, or cannot be written. The capture then
+    /// keeps all it has, and can be saved elsewhere.
     pub fn append(&mut self, capture: &mut Capture) -> Result<(), CaptureError> {
-        if capture.id != self.capture {
+        if capture.id.0 != self.capture {
             return Err(CaptureError::OtherCapture {
                 path: self.path.clone(),
             });
@@ -99,9 +112,10 @@ impl CaptureWriter {
     ///
     /// # Errors
     ///
-    /// As [`append`](Self::append).
-    pub fn finish(mut self, mut capture: Capture) -> Result<(), CaptureError> {
-        self.append(&mut capture)?;
+    /// As [`append`](Self::append). Pass `&mut capture` to keep the rest of it then.
+    pub fn finish(mut self, mut capture: impl BorrowMut<Capture>) -> Result<(), CaptureError> {
+        let capture = capture.borrow_mut();
+        self.append(capture)?;
         let tables = capture.tables(self.file.chunks() + 1, self.slots);
         self.write(|file| file.json_chunk(TABLES, &tables))
     }

@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use devclock::wire;
 
+use super::buffer::{Buffer, lane_version};
 use super::lane::{Extra, LANE_WORDS, v2};
-use super::{FormatError, Shape, Slot, wide};
+use super::{Shape, Slot, wide};
 
 pub(super) const LAUNCH_WORDS: usize = 14;
 /// Set in a piece's first word if its header is followed by [`Extra`] words. Capture file 1 has none.
@@ -16,6 +17,8 @@ pub(super) const HAS_EXTRA: u32 = 1 << 31;
 const BLOCK_WORDS: usize = 4096;
 /// Record slots in a piece, unless it has many anchors to repeat. Even, so totals stay whole.
 const PIECE_SLOTS: usize = 1024;
+/// So many empty record slots end a piece. Even, likewise.
+const HOLE_SLOTS: usize = 32;
 const NOT_NOTED: u64 = u64::MAX;
 /// The last word of a launch has two flags, and from this bit on its stream plus one.
 const STREAM_SHIFT: u32 = 2;
@@ -82,13 +85,13 @@ impl LaunchHeader {
     }
 
     /// Notes what is wrong with the header and trailer of `buffer`, as far as it has them.
-    pub fn inspect(&mut self, buffer: &[u32]) {
+    pub fn inspect(&mut self, buffer: Buffer) {
         let shape = self.shape;
         for (bit, (at, expected)) in shape.frame().enumerate() {
-            match buffer.get(at) {
-                Some(&wire::STRAY) if at == wire::HEADER_STRAY as usize => self.stray = true,
+            match buffer.word(at) {
+                Some(wire::STRAY) if at == wire::HEADER_STRAY as usize => self.stray = true,
                 Some(1) if at == wire::HEADER_VERSION as usize => {}
-                Some(&word) if word != expected => self.damage |= 1 << bit,
+                Some(word) if word != expected => self.damage |= 1 << bit,
                 _ => {}
             }
         }
@@ -216,42 +219,26 @@ fn used(words: &[u32]) -> &[Slot] {
     &slots[..last.map_or(0, |last| last + 1)]
 }
 
-/// Each whole lane of `buffer`, with its index.
-pub fn lanes<'a>(
-    shape: &Shape,
-    buffer: &'a [u32],
-) -> impl Iterator<Item = (u32, &'a [u32])> + use<'a> {
-    let lanes = buffer.get(shape.lane_start(0)..).unwrap_or_default();
-    (0..shape.lanes).zip(lanes.chunks_exact(shape.stride()))
+/// A lane's anchors of version 1. One that is empty shows damage, so those after it are not needed.
+fn used_anchors(words: &[u32]) -> &[Slot] {
+    let slots = used(words);
+    let empty = slots.iter().position(|slot| *slot == [0; 4]);
+    &slots[..empty.map_or(slots.len(), |empty| empty + 1)]
 }
 
-/// The version that wrote a lane, if that shows.
-fn version(shape: &Shape, index: u32, lane: &[u32]) -> Option<u32> {
-    let first = lane[0] == wire::OPENED ^ index && lane[1] < 2 * wire::MODE_NO_DEVICE_CLOCK;
-    first.then_some(1).or_else(|| v2::version(shape, lane))
-}
-
-/// Refuses a buffer that a later release prepared, or all of whose lanes a later release wrote.
-pub fn check_version(shape: &Shape, buffer: &[u32]) -> Result<(), FormatError> {
-    let is_newer = |version: &u32| (wire::VERSION + 1..=u8::MAX.into()).contains(version);
-    let at = wire::HEADER_MAGIC as usize;
-    let prepared = buffer
-        .get(at..at + 2)
-        .filter(|words| words[0] == wire::MAGIC)
-        .map(|words| words[1]);
-    let mut written = lanes(shape, buffer).filter_map(|(index, lane)| version(shape, index, lane));
-    let first = written.next().filter(is_newer);
-    match prepared
-        .filter(is_newer)
-        .or(first.filter(|&first| written.all(|other| other == first)))
-    {
-        Some(found) => Err(FormatError::Newer {
-            format: "span buffer",
-            found,
-            known: wire::VERSION,
-        }),
-        None => Ok(()),
-    }
+/// The slots of each piece of a lane: at most `most`, and with no long row of empty ones.
+fn parts(records: &[Slot], most: usize) -> impl Iterator<Item = Range<usize>> {
+    let is_hole = |slots: &&[Slot]| slots.iter().all(|slot| *slot == [0; 4]);
+    let mut next = Some(0);
+    std::iter::from_fn(move || {
+        let start = next?;
+        let room = &records[start..records.len().min(start + most)];
+        let filled = room.chunks(HOLE_SLOTS).take_while(|slots| !is_hole(slots));
+        let end = start + filled.map(<[Slot]>::len).sum::<usize>();
+        let holes = records[end..].chunks(HOLE_SLOTS).take_while(is_hole);
+        next = Some(end + HOLE_SLOTS * holes.count()).filter(|&next| next < records.len());
+        Some(start..end)
+    })
 }
 
 /// Appends one launch's lanes to `words`, and the place of each block to `blocks`.
@@ -276,7 +263,7 @@ impl<'a> Packer<'a> {
     /// Appends a lane of `launch`, unless it is unused.
     pub fn lane(&mut self, launch: &LaunchHeader, index: u32, lane: &[u32]) {
         let (shape, second) = (&launch.shape, &mut self.second);
-        let (header, extra, anchors, records) = if version(shape, index, lane) == Some(2) {
+        let (header, extra, anchors, records) = if lane_version(shape, index, lane) == Some(2) {
             second.read(shape, index, lane);
             (
                 &second.header,
@@ -290,13 +277,17 @@ impl<'a> Packer<'a> {
                 return;
             };
             let (anchors, records) = rest.split_at(shape.anchors as usize * 4);
-            (header, None, used(anchors), used(records))
+            (header, None, used_anchors(anchors), used(records))
         };
         if used(header).is_empty() && anchors.is_empty() && records.is_empty() {
             return;
         }
-        let (most, words) = (PIECE_SLOTS.max(16 * anchors.len()), &mut *self.words);
-        for first in (0..records.len().max(1)).step_by(most) {
+        let most = PIECE_SLOTS.max(HOLE_SLOTS * anchors.len().div_ceil(2));
+        let (words, mut end) = (&mut *self.words, 0);
+        for part in parts(records, most) {
+            // A lane with many holes must not repeat its anchors after each.
+            let follows = std::mem::replace(&mut end, part.end) == part.start;
+            let anchors = if follows { anchors } else { &[] };
             if words.len() - self.start >= BLOCK_WORDS {
                 self.blocks.push(self.start..words.len());
                 self.start = words.len();
@@ -309,8 +300,8 @@ impl<'a> Packer<'a> {
                 header,
                 extra,
                 anchors,
-                first_slot: first as u32,
-                records: &records[first..records.len().min(first + most)],
+                first_slot: part.start as u32,
+                records: &records[part],
             };
             words.extend(piece.head());
             words.extend_from_slice(anchors.as_flattened());

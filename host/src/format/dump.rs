@@ -11,6 +11,9 @@ use crate::time::{Rate, Width};
 pub const MAGIC: &[u8; 8] = b"DCLKDUMP";
 const VERSION: u32 = 2;
 
+/// The fault of bytes that belong to no record.
+pub const NO_START: &str = "has a record whose start is cut or damaged";
+
 const RATE_UNKNOWN: u32 = 0;
 const NVIDIA: u32 = 1;
 const RATE_KNOWN: u32 = 2;
@@ -105,6 +108,7 @@ impl Stretch<'_> {
     /// The record's version, which is 1 or 2.
     pub fn version(&self) -> Result<u32, FormatError> {
         match version_at(self.bytes, 0) {
+            Some(_) if !self.bytes.starts_with(MAGIC) => Err(damaged(NO_START)),
             None => Err(damaged("is cut within a header")),
             Some(0) => Err(damaged("has version 0, which never existed")),
             Some(found @ ..=VERSION) => Ok(found),
@@ -122,13 +126,20 @@ fn version_at(bytes: &[u8], start: usize) -> Option<u32> {
     Some(u32::from_le_bytes(*version))
 }
 
+/// Whether these are a dump's first bytes. Its first record may be cut within the magic, or in version 2
+/// have one wrong byte there.
+pub fn begins(bytes: &[u8]) -> bool {
+    let right = bytes.iter().zip(MAGIC).filter(|(a, b)| a == b).count();
+    let after_cut = |cut| bytes.starts_with(&[&MAGIC[..cut], MAGIC].concat());
+    (0..MAGIC.len()).any(after_cut) || right == MAGIC.len() - 1 && version_at(bytes, 0) == Some(2)
+}
+
 /// Cuts a dump at each record's start, which after a cut record can be at any byte.
 pub fn stretches(file: &[u8]) -> Vec<Stretch<'_>> {
     // A name may hold the magic, but not the zeros of a version after it.
-    let is_start = |&at: &usize| at == 0 || matches!(version_at(file, at), Some(1..=31));
-    let mut starts: Vec<usize> = memchr::memmem::find_iter(file, MAGIC)
-        .filter(is_start)
-        .collect();
+    let is_start = |&at: &usize| at > 0 && matches!(version_at(file, at), Some(1..=31));
+    let later = memchr::memmem::find_iter(file, MAGIC).filter(is_start);
+    let mut starts: Vec<usize> = std::iter::once(0).chain(later).collect();
     starts.push(file.len());
     let stretch = |pair: &[usize]| Stretch {
         at: pair[0],
@@ -138,7 +149,7 @@ pub fn stretches(file: &[u8]) -> Vec<Stretch<'_>> {
 }
 
 /// The whole words of `bytes`, copied only if they are not aligned.
-fn words(bytes: &[u8]) -> Cow<'_, [u32]> {
+pub fn words(bytes: &[u8]) -> Cow<'_, [u32]> {
     let bytes = &bytes[..bytes.len() / 4 * 4];
     bytemuck::try_cast_slice(bytes)
         .map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Cow::from)

@@ -15,6 +15,8 @@ const CHUNK_WORDS: usize = 6;
 /// So many bytes of a file tell its format.
 pub const TELLING_BYTES: usize = 4 * (FILE_WORDS + CHUNK_WORDS);
 
+pub const LARGEST_FILE: u64 = 64 << 30;
+
 /// The kinds of chunk.
 pub const TABLES: u32 = 1;
 pub const HOST_SPANS: u32 = 2;
@@ -27,17 +29,27 @@ pub const LOG: u32 = 6;
 pub struct Writer<W> {
     out: W,
     number: u32,
+    bytes: u64,
 }
 
 impl<W: Write> Writer<W> {
     pub fn new(mut out: W) -> io::Result<Self> {
         out.write_all(MAGIC)?;
         out.write_all(bytemuck::cast_slice(&[VERSION, !VERSION]))?;
-        Ok(Self { out, number: 0 })
+        Ok(Self {
+            out,
+            number: 0,
+            bytes: 4 * FILE_WORDS as u64,
+        })
     }
 
     pub fn chunk(&mut self, kind: u32, payload: &[u8]) -> io::Result<()> {
         let words = u32::try_from(payload.len() / 4).map_err(io::Error::other)?;
+        self.bytes += (4 * CHUNK_WORDS + payload.len()) as u64;
+        if self.bytes > LARGEST_FILE {
+            let cause = "it would pass 64 GiB, the most that a capture holds; record fewer launches or lanes";
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
+        }
         let mut header = [MARK, kind, self.number, words, crc32fast::hash(payload), 0];
         header[5] = checksum(&header[..5]);
         self.number += 1;
@@ -77,7 +89,7 @@ pub enum Format {
 impl Format {
     /// Tells the format from a file's first bytes, so that a foreign file is never read whole.
     pub fn of(bytes: &[u8]) -> Result<Self, FormatError> {
-        if bytes.starts_with(dump::MAGIC) {
+        if dump::begins(bytes) {
             return Ok(Self::Dump);
         }
         let words = whole_words(&bytes[..bytes.len().min(TELLING_BYTES)]);
@@ -118,8 +130,9 @@ pub struct Chunk {
 pub fn scan(words: &[u32]) -> (Vec<Chunk>, Option<usize>) {
     let (mut chunks, mut damage) = (Vec::new(), None);
     let (mut at, mut least_number) = (FILE_WORDS, 0);
-    // Another capture may have been appended to one that was never finished.
-    while at < words.len() && !bytemuck::cast_slice(&words[at..]).starts_with(MAGIC) {
+    // Another capture may have been appended to one that was cut or never finished.
+    let starts_file = |at: &usize| bytemuck::cast_slice(&words[*at..]).starts_with(MAGIC);
+    while at < words.len() && !starts_file(&at) {
         let Some(&[_, kind, number, length, sum, _]) = chunk_header(&words[at..]) else {
             damage.get_or_insert(at);
             at += 1;
@@ -134,7 +147,12 @@ pub fn scan(words: &[u32]) -> (Vec<Chunk>, Option<usize>) {
         if !sound || !expected || u64::from(number) > least_number {
             damage.get_or_insert(at);
         }
-        at = payload.end;
+        let mut doubtful = payload.start..if sound {
+            0
+        } else {
+            payload.end.min(words.len())
+        };
+        at = doubtful.find(starts_file).unwrap_or(payload.end);
         if sound && expected {
             least_number = u64::from(number) + 1;
             chunks.push(Chunk {

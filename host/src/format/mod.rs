@@ -4,6 +4,7 @@
 //! a type that the library uses elsewhere cannot change a file.
 
 pub mod block;
+pub mod buffer;
 pub mod dump;
 mod error;
 pub mod file;

@@ -13,13 +13,16 @@ const HEAD_WORDS: usize = 4 + LANE_WORDS + 3;
 /// So many records follow a byte that has a bit for each, set if its start is left out.
 const GROUP: usize = 8;
 
+/// Set in the block's length if the next chunk has more of its launch.
+const CONTINUED: u32 = 1 << 31;
+
 fn start_after(before: Slot) -> [u32; 2] {
     [before[2], before[1]]
 }
 
 /// Appends a block that [`block::check`] passes, padded to whole words.
-pub fn write(block: &[u32], out: &mut Vec<u8>) {
-    out.extend((block.len() as u32).to_le_bytes());
+pub fn write(block: &[u32], continued: bool, out: &mut Vec<u8>) {
+    out.extend((block.len() as u32 | if continued { CONTINUED } else { 0 }).to_le_bytes());
     out.extend_from_slice(bytemuck::cast_slice(&block[..LAUNCH_WORDS]));
     let mut before = [0; HEAD_WORDS];
     for piece in block::pieces(block) {
@@ -68,11 +71,18 @@ impl Reader<'_> {
     }
 }
 
+/// Whether a packed block is not its launch's last.
+pub fn is_continued(payload: &[u32]) -> bool {
+    payload
+        .first()
+        .is_some_and(|length| length & CONTINUED != 0)
+}
+
 /// The length of the block that `bytes` hold, which is never more words than they are bytes.
 pub fn unpacked_words(bytes: &[u8]) -> usize {
     let stated = Reader(bytes)
         .words::<1>()
-        .map_or(0, |[words]| words as usize);
+        .map_or(0, |[words]| (words & !CONTINUED) as usize);
     stated.min(bytes.len())
 }
 

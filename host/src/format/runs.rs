@@ -62,13 +62,18 @@ impl<'a> Runs<'a> {
         }
     }
 
+    /// The words that each run keeps, with their place.
+    pub fn kept(self) -> impl Iterator<Item = (usize, &'a [u32])> {
+        each(self.stored).scan(0, |end, (skipped, kept)| {
+            *end += skipped + kept.len();
+            Some((*end - kept.len(), kept))
+        })
+    }
+
     /// Writes the kept slots into `zeros`, which has [`words`](Self::words) of them.
     pub fn expand(self, zeros: &mut [u32]) {
-        let mut at = 0;
-        for (skipped, kept) in each(self.stored) {
-            at += skipped;
+        for (at, kept) in self.kept() {
             zeros[at..][..kept.len()].copy_from_slice(kept);
-            at += kept.len();
         }
     }
 }

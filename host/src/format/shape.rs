@@ -2,6 +2,7 @@
 
 use devclock::wire;
 
+use super::buffer::Buffer;
 use super::{FormatError, check_range};
 
 /// The narrowest counter that a capture takes.
@@ -67,8 +68,8 @@ impl Shape {
     }
 
     /// The same with the width that `buffer` gave its kernel.
-    pub fn with_width_in(self, buffer: &[u32]) -> Self {
-        let bits = buffer.get(wire::HEADER_CYCLE_BITS as usize).copied();
+    pub fn with_width_in(self, buffer: Buffer) -> Self {
+        let bits = buffer.word(wire::HEADER_CYCLE_BITS as usize);
         let cycle_bits = bits
             .filter(|bits| (LEAST_BITS..=64).contains(bits))
             .unwrap_or(64);

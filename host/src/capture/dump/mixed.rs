@@ -1,97 +1,138 @@
 //! Recovers a raw dump 1 that several threads wrote at once.
 //!
 //! Release 0.1 wrote a launch's header, each name and its buffer with a call each. Each of those is
-//! whole in the file, but another thread's may lie between them.
+//! whole in the file, but another thread's may lie between them. A buffer tells only its shape, so it
+//! is kept only if all the headers that it could belong to are alike.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::{Found, Loader, fault};
+use super::{CUT, Found, Loader, fault};
 use crate::format::Shape;
-use crate::format::dump::{Names, Stretch, v1};
+use crate::format::buffer::Buffer;
+use crate::format::dump::{Names, Stretch, v1, words};
 
-/// The headers of one shape since all writers were last between launches.
+const UNTOLD: &str = "was written by threads at once, and a launch could be either of two kernels or devices; \
+     build the program with today's devclock.h";
+const HEADLESS: &str = "has a span buffer whose header is lost";
+
+/// A header, and what lies between it and the next.
+struct Record<'a> {
+    at: usize,
+    header: v1::Header,
+    host_ns: [u64; 2],
+    rest: &'a [u8],
+}
+
+/// The headers of one shape since it last had as many buffers as headers.
 struct Waiting {
     /// `None` if they differ, so that a buffer could be any one's.
     header: Option<v1::Header>,
-    /// The host's times around all of them.
+    /// The host's times around all of them, or zeros if one has none.
     host_ns: [u64; 2],
+    /// How many still lack their buffer.
+    count: u64,
+}
+
+impl Waiting {
+    fn add(&mut self, record: &Record) {
+        let ([first, last], [before, after]) = (self.host_ns, record.host_ns);
+        self.header.take_if(|header| *header != record.header);
+        self.host_ns = match first < last && before < after {
+            true => [first.min(before), last.max(after)],
+            false => [0; 2],
+        };
+        self.count += 1;
+    }
+}
+
+fn records<'a>(stretches: &[Stretch<'a>]) -> impl Iterator<Item = Record<'a>> {
+    let first = (stretches.iter()).filter(|stretch| matches!(stretch.version(), Ok(1)));
+    first.filter_map(|stretch| {
+        let mut rest = stretch.bytes;
+        let (header, host_ns) = v1::Header::take(&mut rest).ok()?;
+        Some(Record {
+            at: stretch.at,
+            header,
+            host_ns,
+            rest,
+        })
+    })
+}
+
+/// Each kernel's span names, or `None` if kernels with equal headers have different ones. The names after
+/// a header are surely its own only if every earlier header's have been written.
+fn find_names(stretches: &[Stretch]) -> HashMap<v1::Header, Option<Names>> {
+    let (mut found, mut owed) = (HashMap::new(), 0_usize);
+    for Record { header, rest, .. } in records(stretches) {
+        let loose: Vec<u8> = v1::split(rest)
+            .flat_map(|(loose, _)| loose)
+            .copied()
+            .collect();
+        let names = (owed == 0).then(|| header.take_names(&mut &loose[..]));
+        owed = (owed.saturating_add(header.name_bytes)).saturating_sub(loose.len());
+        if let Some(Ok(names)) = names {
+            let known = found.entry(header).or_insert_with(|| Some(names.clone()));
+            known.take_if(|known| known.spans != names.spans);
+        }
+    }
+    found
 }
 
 /// Loads the records of version 1 if they are mixed, and says whether they were.
 pub(super) fn recover(stretches: &[Stretch], loader: &mut Loader) -> bool {
-    let records = || {
-        let first = stretches
-            .iter()
-            .filter(|stretch| matches!(stretch.version(), Ok(1)));
-        first.filter_map(|stretch| {
-            let mut rest = stretch.bytes;
-            let (header, host_ns) = v1::Header::take(&mut rest).ok()?;
-            Some((stretch.at, header, host_ns, rest))
-        })
-    };
+    let buffers = |rest| v1::split(rest).filter_map(|(_, buffer)| buffer);
     // Wherever a header came before an earlier one's buffer, two buffers come together later.
-    if !records().any(|(.., rest)| v1::find_buffers(rest).nth(1).is_some()) {
+    if !records(stretches).any(|record| buffers(record.rest).nth(1).is_some()) {
         return false;
     }
-    // The names that most often stand right after a kernel's header are its own.
-    let mut votes: HashMap<v1::Header, HashMap<Vec<String>, u64>> = HashMap::new();
-    for (_, header, _, mut rest) in records() {
-        if let Ok(names) = header.take_names(&mut rest)
-            && rest.len() == 4 * header.shape.word_count()
-        {
-            *votes
-                .entry(header)
-                .or_default()
-                .entry(names.spans)
-                .or_default() += 1;
-        }
-    }
-    let (mut waiting, mut open) = (HashMap::<Shape, Waiting>::new(), 0_u64);
-    for (at, header, host_ns, rest) in records() {
-        let known = waiting.entry(header.shape).or_insert(Waiting {
-            header: Some(header.clone()),
-            host_ns,
-        });
-        known.header.take_if(|known| *known != header);
-        known.host_ns = [
-            known.host_ns[0].min(host_ns[0]),
-            known.host_ns[1].max(host_ns[1]),
-        ];
-        open += 1;
-        for (shape, buffer) in v1::find_buffers(rest) {
-            open = open.saturating_sub(1);
-            let Some((Some(header), host_ns)) = waiting
-                .get(&shape)
-                .map(|known| (&known.header, known.host_ns))
-            else {
-                let why = "was written by threads at once, and a launch could be either of two kernels; \
-                           build the program with today's devclock.h";
-                loader.note(at, Err(fault(why)));
+    let names = find_names(stretches);
+    // Every launch wrote its names, so those of all launches fit in the file.
+    let mut room: usize = stretches.iter().map(|stretch| stretch.bytes.len()).sum();
+    let mut waiting = HashMap::<Shape, Waiting>::new();
+    for record in records(stretches) {
+        let alone = || Waiting {
+            header: Some(record.header.clone()),
+            host_ns: record.host_ns,
+            count: 0,
+        };
+        (waiting.entry(record.header.shape).or_insert_with(alone)).add(&record);
+        for (shape, bytes) in buffers(record.rest) {
+            let Some(owners) = waiting.get_mut(&shape) else {
+                loader.note(record.at, Err(fault(HEADLESS)));
                 continue;
             };
-            let spans = votes
-                .get(header)
-                .and_then(|votes| votes.iter().max_by_key(|(names, count)| (*count, *names)));
-            let names = Names {
-                label: header.label.clone(),
-                spans: spans.map(|(names, _)| names.clone()).unwrap_or_default(),
-            };
-            let loaded = loader.launch(Found {
-                place: (header.device.clone(), None),
-                names: &names,
-                shape,
-                stream: None,
-                host_ns,
-                buffer: &buffer,
-            });
-            loader.note(at, loaded);
-        }
-        if open == 0 {
-            waiting.clear();
+            let loaded = owners
+                .header
+                .as_ref()
+                .ok_or(fault(UNTOLD))
+                .and_then(|header| {
+                    room = room.checked_sub(header.name_bytes).ok_or(fault(CUT))?;
+                    // Without names, the spans are shown by their ids.
+                    let by_id = || Names {
+                        label: header.label.clone(),
+                        spans: Vec::new(),
+                    };
+                    let names = names.get(header).and_then(Option::as_ref);
+                    loader.old_launch(Found {
+                        place: (header.device.clone(), None),
+                        names: &names.map_or_else(|| Cow::Owned(by_id()), Cow::Borrowed),
+                        shape,
+                        stream: None,
+                        host_ns: owners.host_ns,
+                        buffer: Buffer::Words(&words(bytes)),
+                    })
+                });
+            loader.note(record.at, loaded);
+            owners.count -= 1;
+            if owners.count == 0 {
+                waiting.remove(&shape);
+            }
         }
     }
-    for _ in 0..open {
-        loader.note(stretches[stretches.len() - 1].at, Err(fault(super::CUT)));
+    let end = stretches.last().map_or(0, |stretch| stretch.at);
+    for _ in 0..waiting.values().map(|owners| owners.count).sum() {
+        loader.note(end, Err(fault(CUT)));
     }
     true
 }

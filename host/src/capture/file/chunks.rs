@@ -46,6 +46,11 @@ pub(super) fn load(words: &[u32], header_damaged: bool) -> Result<Capture, Captu
         "the capture is cut or damaged, and its names and calibration are lost; record it again"
             .into(),
     ))?;
+    // A launch that was being appended when the file ended would read short.
+    let half_written = |chunk: &mut Chunk| {
+        chunk.kind == PACKED && packed::is_continued(&words[chunk.payload.clone()])
+    };
+    while totals.is_none() && chunks.pop_if(half_written).is_some() {}
     let last = chunks.last().map_or(0, |chunk| u64::from(chunk.number));
     let [all_chunks, all_slots] = totals.unwrap_or([last + 1, 0]);
     // Any further chunks are another capture's, and these tables do not describe them.

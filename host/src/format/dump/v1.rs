@@ -7,6 +7,8 @@ use devclock::wire;
 use super::{Device, Names, damaged, text, words};
 use crate::format::{FormatError, Shape, check_range, wide};
 
+const LABEL_BYTES: usize = 64;
+
 /// 64-bit fields are pairs of words, as a record need not start at a multiple of 8.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -27,7 +29,7 @@ struct Stored {
     before_ns: [u32; 2],
     after_ns: [u32; 2],
     device: [u8; 64],
-    label: [u8; 64],
+    label: [u8; LABEL_BYTES],
 }
 
 /// All of a record's header but its times. Launches of one kernel have equal ones.
@@ -37,7 +39,7 @@ pub struct Header {
     pub label: String,
     pub shape: Shape,
     name_count: usize,
-    name_bytes: usize,
+    pub name_bytes: usize,
 }
 
 impl Header {
@@ -90,8 +92,18 @@ impl Header {
     }
 }
 
-/// The whole span buffers among `bytes`, wherever they start, each with its shape.
-pub fn find_buffers(mut bytes: &[u8]) -> impl Iterator<Item = (Shape, Cow<'_, [u32]>)> {
+/// Whether a kernel's name fills its field. The writer cut a longer one between two characters, which
+/// left up to three bytes free.
+pub fn may_be_cut(label: &str) -> bool {
+    label.len() + if label.is_ascii() { 0 } else { 3 } >= LABEL_BYTES
+}
+
+/// A whole span buffer and its shape.
+pub type Whole<'a> = (Shape, &'a [u8]);
+
+/// Each whole span buffer among `bytes`, wherever it starts, after the bytes that come before it. The
+/// last item has the bytes that are left.
+pub fn split(bytes: &[u8]) -> impl Iterator<Item = (&[u8], Option<Whole<'_>>)> {
     const START: [u32; 2] = [wire::GUARD, wire::MAGIC];
     const BEFORE: usize = 4 * (wire::HEADER_MAGIC as usize - 1);
     let whole = |bytes: &[u8]| {
@@ -101,16 +113,16 @@ pub fn find_buffers(mut bytes: &[u8]) -> impl Iterator<Item = (Shape, Cow<'_, [u
         let buffer = bytes.get(..4 * shape.word_count())?;
         (buffer.ends_with(&wire::GUARD.to_le_bytes())).then_some(shape)
     };
+    let mut rest = Some(bytes);
     std::iter::from_fn(move || {
-        loop {
-            let found = memchr::memmem::find(bytes.get(BEFORE..)?, bytemuck::cast_slice(&START))?;
-            bytes = &bytes[found..];
-            match whole(bytes) {
-                Some(shape) => {
-                    return Some((shape, words(bytes.split_off(..4 * shape.word_count())?)));
-                }
-                None => bytes = &bytes[1..],
-            }
-        }
+        let bytes = rest.take()?;
+        let searched = bytes.get(BEFORE..).unwrap_or_default();
+        let mut starts = memchr::memmem::find_iter(searched, bytemuck::cast_slice(&START));
+        let Some((at, shape)) = starts.find_map(|at| Some((at, whole(&bytes[at..])?))) else {
+            return Some((bytes, None));
+        };
+        let (buffer, after) = bytes[at..].split_at(4 * shape.word_count());
+        rest = Some(after);
+        Some((&bytes[..at], Some((shape, buffer))))
     })
 }

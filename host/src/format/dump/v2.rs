@@ -1,5 +1,7 @@
 //! A record of raw dump 2: a launch, or a part of a log.
 
+use std::cmp::Ordering;
+
 use devclock::wire;
 
 use super::{Device, Identity, Names, damaged, text, words};
@@ -70,15 +72,27 @@ impl<'a> Stored<'a> {
         Ok(Self { words, length })
     }
 
+    /// The device and the host clock, if the record names them.
+    pub fn place(&self) -> Option<Place> {
+        match (self.words[3], &self.words[HEADER_WORDS..]) {
+            (LAUNCH, payload) | (LOG, [_, payload @ ..]) => Reader(payload).place().ok(),
+            _ => None,
+        }
+    }
+
     pub fn parse(&self) -> Result<Record<'_>, FormatError> {
         let mut reader = Reader(&self.words[HEADER_WORDS..]);
-        let kind = self.words[3];
+        let (kind, cut) = (self.words[3], 4 * self.words.len() < self.length);
         if kind == LAUNCH {
             let (place, kernel) = (reader.place()?, reader.kernel()?);
             let host_ns = [reader.wide()?, reader.wide()?];
             let buffer = Runs::take(&mut reader.0, kernel.shape.word_count());
-            if buffer.words > kernel.shape.word_count() {
-                return Err(damaged("has more words than its layout"));
+            // The sums of a cut record cannot be checked, but it must lack some of its buffer.
+            let wanted = if cut { Ordering::Less } else { Ordering::Equal };
+            if buffer.words.cmp(&kernel.shape.word_count()) != wanted {
+                return Err(damaged(
+                    "has a record whose length does not match its layout",
+                ));
             }
             return Ok(Record::Launch {
                 place,
@@ -87,7 +101,7 @@ impl<'a> Stored<'a> {
                 buffer,
             });
         }
-        if 4 * self.words.len() < self.length {
+        if cut {
             return Err(damaged("is cut within a record"));
         }
         let [key] = reader.words()?;

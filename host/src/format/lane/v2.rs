@@ -322,22 +322,15 @@ impl Lane {
 
     /// Reads records of a slot each, or totals. Returns the slots that it read.
     fn read_slots(&mut self, slots: &[Slot], header: &Header) -> usize {
-        if header.mode & wire::MODE_TOTALS != 0 {
-            self.records.extend(slots);
-        } else {
-            let records = slots
-                .iter()
-                .take_while(|slot| !is_anchor([slot[0], slot[1]]));
-            self.records
-                .extend(records.map(|&[a, b, c, d]| match [a, b, c, d] {
-                    [0, 0, 0, 0] => [0; 4],
-                    _ => record([a, b], [c, d], header.cycles),
-                }));
-        }
-        let read = self.records.len();
-        while self.records.last() == Some(&[0; 4]) {
-            self.records.pop();
-        }
+        let totals = header.mode & wire::MODE_TOTALS != 0;
+        let is_record = |slot: &&Slot| totals || !is_anchor([slot[0], slot[1]]);
+        let read = slots.iter().take_while(is_record).count();
+        let last = slots[..read].iter().rposition(|slot| *slot != [0; 4]);
+        let used = &slots[..last.map_or(0, |last| last + 1)];
+        self.records.extend(used.iter().map(|&slot| match slot {
+            [a, b, c, d] if !totals && slot != [0; 4] => record([a, b], [c, d], header.cycles),
+            _ => slot,
+        }));
         read
     }
 

@@ -29,7 +29,6 @@ typedef unsigned int devclock_u32;
 #if !defined(DEVCLOCK_OPENCL_) && !defined(__CUDACC_RTC__) && (__STDC_HOSTED__ || defined(_MSC_VER))
 #define DEVCLOCK_HOSTED_ 1
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #if defined(__cplusplus) && !defined(CLOCK_MONOTONIC)
@@ -1718,6 +1717,16 @@ typedef struct devclock_launch {
   devclock_u64 before_ns, after_ns; /* devclock_host_ns() before submitting and after waiting, or zeros. */
 } devclock_launch;
 
+/* A program may have its own `div` or `random`, so <stdlib.h> is left out where the compiler allows. */
+#if defined(__GNUC__) && !defined(__CUDACC__)
+#define DEVCLOCK_REALLOC_ __builtin_realloc
+#define DEVCLOCK_FREE_ __builtin_free
+#else
+#include <stdlib.h>
+#define DEVCLOCK_REALLOC_ realloc
+#define DEVCLOCK_FREE_ free
+#endif
+
 /* A record of a raw dump that is being put together. docs/formats.md specifies the bytes. */
 typedef struct devclock_out_ {
   devclock_u32 *words;
@@ -1731,7 +1740,7 @@ typedef struct devclock_out_ {
 static inline int devclock_reserve_(devclock_out_ *out, size_t words) {
   if (out->count + words > out->room && !out->failed) {
     size_t room = 2 * (out->count + words);
-    void *more = realloc(out->words, room * sizeof *out->words);
+    void *more = DEVCLOCK_REALLOC_(out->words, room * sizeof *out->words);
     if (more) out->words = (devclock_u32 *)more, out->room = room;
     else out->failed = 1;
   }
@@ -1834,9 +1843,25 @@ static inline void devclock_put_device_(devclock_out_ *out, devclock_device devi
   devclock_put_text_(out, device.name);
 }
 
+/* A kernel's name has at most 65,536 bytes. A longer one ends in a hash, which keeps it apart from others. */
+static inline void devclock_put_label_(devclock_out_ *out, const char *name) {
+  size_t kept = 65516;
+  if (name && strlen(name) > 65536) {
+    devclock_u64 hash = 0xCBF29CE484222325ull; /* FNV-1a */
+    char end[24];
+    for (const char *at = name; *at; at++) hash = (hash ^ (unsigned char)*at) * 0x100000001B3ull;
+    while (kept > 65512 && (name[kept] & 0xC0) == 0x80) kept--;
+    memcpy(end, name + kept / 4 * 4, kept % 4);
+    snprintf(end + kept % 4, 20, "...%016llx", hash);
+    devclock_put_(out, name, kept / 4 * 4);
+    devclock_put_text_(out, end);
+  } else {
+    devclock_put_text_(out, name);
+  }
+}
+
 static inline const char *devclock_put_kernel_(devclock_out_ *out, devclock_launch launch, devclock_u64 stream) {
   devclock_u32 names = 0;
-  if (launch.name && strlen(launch.name) > 65536) return "a kernel's name has at most 65,536 bytes";
   for (; launch.span_names && launch.span_names[names]; names++) {
     if (names == DEVCLOCK_BAD_NAME_) return "a kernel has at most 8,191 span names; end the list with NULL";
     if (strlen(launch.span_names[names]) > 1024) return "a span's name has at most 1,024 bytes";
@@ -1844,7 +1869,7 @@ static inline const char *devclock_put_kernel_(devclock_out_ *out, devclock_laun
   devclock_put_(out, &launch.layout, sizeof launch.layout);
   devclock_put_word_(out, names);
   devclock_put_wide_(out, stream);
-  devclock_put_text_(out, launch.name);
+  devclock_put_label_(out, launch.name);
   for (devclock_u32 i = 0; i < names; i++) devclock_put_text_(out, launch.span_names[i]);
   return NULL;
 }
@@ -1870,7 +1895,7 @@ static inline const char *devclock_dump_on(FILE *file, devclock_device device, d
   devclock_put_wide_(&out, launch.after_ns);
   devclock_put_runs_(&out, words, count);
   if (!error) error = devclock_write_record_(&out, file);
-  free(out.words);
+  DEVCLOCK_FREE_(out.words);
   return error;
 }
 

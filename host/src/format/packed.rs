@@ -1,7 +1,9 @@
 //! A block as capture file 2 stores it: about as large as the lanes that the kernel wrote.
 //!
-//! A piece's header is stored as its differences from the one before, and a record that starts where
-//! the one before it ended, as a lap does, is stored without its start.
+//! A piece's header is stored as its differences from the one before, and its closing as those from its
+//! opening. A record that starts where the one before it ended, as a lap does, is stored without its start.
+
+use devclock::wire;
 
 use super::Slot;
 use super::block::{self, HAS_EXTRA, LAUNCH_WORDS};
@@ -16,6 +18,17 @@ const GROUP: usize = 8;
 /// Set in the block's length if the next chunk has more of its launch.
 const CONTINUED: u32 = 1 << 31;
 
+/// The word from which word `at` of a head is stored as a difference. If that is `at`, it is the word of
+/// the piece before.
+fn reference(at: usize) -> usize {
+    const LAST_ANCHOR_END: u32 = wire::LANE_LAST_ANCHOR + 4;
+    match (at as u32).wrapping_sub(4) {
+        wire::LANE_LAST_ANCHOR..LAST_ANCHOR_END => at - 4,
+        wire::LANE_LAST_UNIT => 4 + wire::LANE_UNIT as usize,
+        _ => at,
+    }
+}
+
 fn start_after(before: Slot) -> [u32; 2] {
     [before[2], before[1]]
 }
@@ -24,10 +37,11 @@ fn start_after(before: Slot) -> [u32; 2] {
 pub fn write(block: &[u32], continued: bool, out: &mut Vec<u8>) {
     out.extend((block.len() as u32 | if continued { CONTINUED } else { 0 }).to_le_bytes());
     out.extend_from_slice(bytemuck::cast_slice(&block[..LAUNCH_WORDS]));
-    let mut before = [0; HEAD_WORDS];
+    let mut head = [0; HEAD_WORDS];
     for piece in block::pieces(block) {
-        for (word, before) in piece.head().zip(&mut before) {
-            let difference = word.wrapping_sub(std::mem::replace(before, word)) as i32;
+        for (at, word) in piece.head().enumerate() {
+            let difference = word.wrapping_sub(head[reference(at)]) as i32;
+            head[at] = word;
             let mut bits = (difference << 1 ^ difference >> 31) as u32;
             while bits >= 0x80 {
                 out.push(bits as u8 | 0x80);
@@ -95,7 +109,7 @@ pub fn read(bytes: &[u8], out: &mut Vec<u32>) -> Option<()> {
     while out.len() < end {
         let mut at = 0;
         while at < HEAD_WORDS - if head[0] & HAS_EXTRA == 0 { 3 } else { 0 } {
-            head[at] = head[at].wrapping_add(reader.difference()?);
+            head[at] = head[reference(at)].wrapping_add(reader.difference()?);
             at += 1;
         }
         out.extend_from_slice(&head[..at]);

@@ -5,7 +5,7 @@
 //! is kept only if all the headers that it could belong to are alike.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{CUT, Found, Loader, fault};
 use crate::format::Shape;
@@ -60,23 +60,49 @@ fn records<'a>(stretches: &[Stretch<'a>]) -> impl Iterator<Item = Record<'a>> {
     })
 }
 
-/// Each kernel's span names, or `None` if kernels with equal headers have different ones. The names after
-/// a header are surely its own only if every earlier header's have been written.
-fn find_names(stretches: &[Stretch]) -> HashMap<v1::Header, Option<Names>> {
-    let (mut found, mut owed) = (HashMap::new(), 0_usize);
+/// The span names of each kernel whose names are certain.
+///
+/// The names after a header are its own if every earlier header's have been written. They stand for all
+/// equal headers, unless one of those shows others, or the file has one of the names too seldom for that.
+fn find_names(stretches: &[Stretch]) -> HashMap<v1::Header, Names> {
+    let mut kernels = HashMap::<v1::Header, (u64, HashSet<Vec<String>>)>::new();
+    let mut written = HashMap::<String, u64>::new();
+    let (mut owed, mut unfinished) = (0_usize, 0_u64);
     for Record { header, rest, .. } in records(stretches) {
-        let loose: Vec<u8> = v1::split(rest)
-            .flat_map(|(loose, _)| loose)
-            .copied()
-            .collect();
-        let names = (owed == 0).then(|| header.take_names(&mut &loose[..]));
+        let mut loose = Vec::new();
+        unfinished += 1;
+        for (bytes, buffer) in v1::split(rest) {
+            loose.extend_from_slice(bytes);
+            unfinished = unfinished.saturating_sub(buffer.is_some().into());
+        }
+        for name in loose.split(|&byte| byte == 0) {
+            *written
+                .entry(String::from_utf8_lossy(name).into())
+                .or_default() += 1;
+        }
+        let own = header
+            .take_names(&mut &loose[..])
+            .ok()
+            .filter(|_| owed == 0);
         owed = (owed.saturating_add(header.name_bytes)).saturating_sub(loose.len());
-        if let Some(Ok(names)) = names {
-            let known = found.entry(header).or_insert_with(|| Some(names.clone()));
-            known.take_if(|known| known.spans != names.spans);
+        let (launches, lists) = kernels.entry(header).or_default();
+        *launches += 1;
+        lists.extend(own.map(|names| names.spans));
+    }
+    kernels.retain(|_, (_, lists)| lists.len() == 1);
+    let mut needed = HashMap::<&String, u64>::new();
+    for (launches, lists) in kernels.values() {
+        for name in lists.iter().flatten() {
+            *needed.entry(name).or_default() += launches;
         }
     }
-    found
+    let enough = |name: &String| written.get(name).unwrap_or(&0) + unfinished >= needed[name];
+    let certain = kernels.iter().filter_map(|(header, (_, lists))| {
+        let spans = lists.iter().find(|list| list.iter().all(enough))?.clone();
+        let label = header.label.clone();
+        Some((header.clone(), Names { label, spans }))
+    });
+    certain.collect()
 }
 
 /// Loads the records of version 1 if they are mixed, and says whether they were.
@@ -113,7 +139,7 @@ pub(super) fn recover(stretches: &[Stretch], loader: &mut Loader) -> bool {
                         label: header.label.clone(),
                         spans: Vec::new(),
                     };
-                    let names = names.get(header).and_then(Option::as_ref);
+                    let names = names.get(header);
                     loader.old_launch(Found {
                         place: (header.device.clone(), None),
                         names: &names.map_or_else(|| Cow::Owned(by_id()), Cow::Borrowed),

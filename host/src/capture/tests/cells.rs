@@ -85,6 +85,39 @@ pub(super) fn known() -> Written {
     buffer
 }
 
+/// Lanes as a GPU leaves them: on any of 132 units, whose counters are far apart, and with laps of
+/// up to 10 µs.
+pub(super) fn three_laps(lanes: u32, at_ns: u64, seed: &mut u64) -> Written {
+    let layout = Layout::laps(lanes, 3).unwrap();
+    let mut buffer = Written {
+        layout,
+        words: layout.words(),
+    };
+    for lane in 0..lanes {
+        let (unit, opened) = (random(seed) % 132, at_ns + random(seed) % 3_000 * 32);
+        let mut cycles = 2 * opened + (unit * 0x9E37_79B9_7F4B) % (1 << 44);
+        let edges = [0, 60, 20_000, 20_000, 20_000].map(|most| {
+            cycles += random(seed) % (most + 1);
+            cycles
+        });
+        let (unit, closed) = (unit as u32, opened + (edges[4] - edges[0]) / 64 * 32);
+        buffer.put(
+            lane,
+            0,
+            &[0, 1, 2].map(|name| lap(name, edges[name as usize + 1])),
+        );
+        let header = [
+            [lane, unit << v2::UNIT_SHIFT],
+            stamp(CYCLE + edges[0], v2::OPENED | 2 << v2::VERSION_SHIFT),
+            split(NOW + opened),
+            stamp(CYCLE + edges[4], v2::CLOSED | unit),
+            stamp(NOW + closed, 3),
+        ];
+        buffer.put_header(lane, 0, &header);
+    }
+    buffer
+}
+
 #[test]
 fn every_kind_of_cell_gives_its_exact_times() {
     let trace = known().decode(gpu());

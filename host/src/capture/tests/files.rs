@@ -5,28 +5,35 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
 
-const CAPTURE_V1: &[u8] = include_bytes!("capture-v1.dcap");
-const DUMP_V1: &[u8] = include_bytes!("dump-v1.bin");
+pub(super) const CAPTURE_V1: &[u8] = include_bytes!("capture-v1.dcap");
+pub(super) const DUMP_V1: &[u8] = include_bytes!("dump-v1.bin");
 const CAPTURE_V2: &[u8] = include_bytes!("capture-v2.dcap");
-/// A raw dump that holds a span buffer of version 2.
+/// It was appended to, and never finished.
+const STREAMED_V2: &[u8] = include_bytes!("capture-v2-streamed.dcap");
+const DUMP_V1_BUFFER_V2: &[u8] = include_bytes!("dump-v1-buffer-v2.bin");
 const DUMP_V2: &[u8] = include_bytes!("dump-v2.bin");
-
-fn bytes(capture: &Capture) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    capture.write(&mut bytes).unwrap();
-    bytes
-}
-
-fn decode(bytes: &[u8]) -> Trace {
-    checked(&Capture::from_bytes(bytes).unwrap())
-}
+/// The same lanes from a log, in each kind of file.
+const LOGS: [&[u8]; 2] = [
+    include_bytes!("capture-v2-log.dcap"),
+    include_bytes!("dump-v2-log.bin"),
+];
+const FIXTURES: [&[u8]; 8] = [
+    CAPTURE_V1,
+    DUMP_V1,
+    CAPTURE_V2,
+    STREAMED_V2,
+    DUMP_V1_BUFFER_V2,
+    DUMP_V2,
+    LOGS[0],
+    LOGS[1],
+];
 
 fn error(bytes: &[u8]) -> String {
     Capture::from_bytes(bytes).unwrap_err().to_string()
 }
 
 /// 3 lanes of 3,000 spans: several chunks to a lane.
-fn large() -> Capture {
+pub(super) fn large() -> Capture {
     let mut buffer = Written::new(8, 5_000);
     (0..3).for_each(|lane| buffer.gpu_lane(2 * lane, 0, 0, &numbered(3_000)));
     buffer.capture(gpu())
@@ -68,7 +75,13 @@ fn the_fixture_of_each_version_still_opens() {
 #[test]
 fn the_fixtures_of_version_2_hold_the_known_buffer() {
     let known = cells::known().decode(gpu());
-    for trace in [decode(CAPTURE_V2), decode(DUMP_V2)] {
+    let mut streamed = decode(STREAMED_V2);
+    assert!(streamed.problems.remove(0).message.contains("has no end"));
+    for trace in [CAPTURE_V2, DUMP_V1_BUFFER_V2, DUMP_V2, LOGS[0], LOGS[1]]
+        .map(decode)
+        .into_iter()
+        .chain([streamed])
+    {
         assert_eq!((&trace.spans, &trace.lanes), (&known.spans, &known.lanes));
         assert_eq!(
             (&trace.totals, &trace.problems),
@@ -76,6 +89,18 @@ fn the_fixtures_of_version_2_hold_the_known_buffer() {
         );
         assert_eq!(trace.launches[0].sample, known.launches[0].sample);
     }
+}
+
+#[test]
+fn the_fixture_of_raw_dump_2_names_its_device_and_stream() {
+    let trace = decode(DUMP_V2);
+    let device = &trace.devices[0];
+    assert_eq!((&*device.id, trace.launches[0].stream), ("cuda:1", Some(7)));
+    assert_eq!(
+        device.uuid.as_deref(),
+        Some("00010203-0405-0607-0809-0a0b0c0d0e0f")
+    );
+    assert!(device.machine.is_some() && device.process.is_some());
 }
 
 #[test]
@@ -232,14 +257,59 @@ fn limits_on_names_are_refused_and_lose_nothing() {
     assert_eq!(checked(&capture).spans.len(), 9_000);
 }
 
-include!("reseal.rs");
+#[test]
+fn a_later_releases_kind_of_loss_opens_and_shows_its_message() {
+    let words: Vec<u32> = bytemuck::pod_collect_to_vec(CAPTURE_V1);
+    let loss = r#""losses":[{"kind":"too_hot","count":3,"message":"the GPU was too hot"}]"#;
+    let mut file = CAPTURE_V1[..16].to_vec();
+    for chunk in crate::format::file::scan(&words).0 {
+        let mut header = words[chunk.payload.start - 6..][..6].to_vec();
+        let mut payload = bytemuck::cast_slice(&words[chunk.payload]).to_vec();
+        if let Ok(text) = str::from_utf8(&payload) {
+            payload = text.replace(r#""losses":[]"#, loss).into();
+            payload.resize(payload.len().next_multiple_of(4), b' ');
+        }
+        header[3] = payload.len() as u32 / 4;
+        file.extend([bytemuck::cast_slice(&header), &payload[..]].concat());
+    }
+    reseal(&mut file);
+    let trace = decode(&file);
+    assert_eq!(
+        problems(&trace),
+        [(ProblemKind::Other, 3), (ProblemKind::Dropped, 2)]
+    );
+    assert_eq!(trace.problems[0].message, "the GPU was too hot");
+    assert_eq!(trace.spans, decode(CAPTURE_V1).spans);
+}
+
+#[test]
+fn lanes_of_three_laps_are_saved_in_little_more_than_their_64_bytes() {
+    for (launches, lanes) in [(2, 4_096), (100, 132), (1_000, 16)] {
+        let (mut capture, mut seed) = (Capture::new(gpu()), 1);
+        for launch in 0..launches {
+            let buffer = cells::three_laps(lanes, 1_000_000 * launch, &mut seed);
+            assert_eq!(buffer.layout.shape.stride(), 16);
+            capture
+                .add("kernel", &NAMES, buffer.layout, &buffer.words)
+                .unwrap();
+        }
+        let (file, all) = (bytes(&capture), launches as usize * lanes as usize);
+        assert!(
+            10 * file.len() <= 12 * 64 * all,
+            "{lanes} lanes: {} bytes each",
+            file.len() as f64 / all as f64
+        );
+        let trace = decode(&file);
+        assert_eq!((trace.spans.len(), &trace), (3 * all, &capture.decode()));
+    }
+}
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), cases: 6_000, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(11), cases: 10_000, ..Config::default() })]
 
     #[test]
     fn mutated_files_keep_every_promise(
-        file in prop::sample::select(vec![CAPTURE_V1, DUMP_V1, CAPTURE_V2, DUMP_V2]),
+        file in prop::sample::select(&FIXTURES[..]),
         edits in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![any::<u8>(), b'0'..=b'9', Just(0), Just(255)], 1_usize..9), 1..5),
         cut in prop::option::weighted(0.1, any::<prop::sample::Index>()),
     ) {

@@ -2,11 +2,17 @@
 
 mod buffers;
 mod cells;
+mod dumped;
+mod dumps;
 mod files;
+mod merging;
+mod mixed;
 mod placement;
 mod reuse;
 mod scripts;
 mod sessions;
+mod streaming;
+mod syncs;
 mod timing;
 mod wraps;
 
@@ -19,6 +25,8 @@ const NAMES: [&str; 3] = ["a", "b", "c"];
 /// A cycle counter that has been running for a while, and a device clock that counts from 1970.
 const CYCLE: u64 = 0x12_3456_789A;
 const NOW: u64 = 1_700_000_000_000_000_000;
+/// The host's time when the device's clock shows [`NOW`].
+const HOST: u64 = 5_000_000_000_000;
 
 /// A span buffer that is filled in as a kernel would.
 #[derive(Clone)]
@@ -167,4 +175,21 @@ fn checked(capture: &Capture) -> Trace {
     trace
 }
 
+fn bytes(capture: &Capture) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    capture.write(&mut bytes).unwrap();
+    bytes
+}
+
+fn decode(bytes: &[u8]) -> Trace {
+    checked(&Capture::from_bytes(bytes).unwrap())
+}
+
+/// The next 32 bits of a seeded sequence.
+fn random(seed: &mut u64) -> u64 {
+    *seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+    *seed >> 32
+}
+
 include!("promises.rs");
+include!("reseal.rs");

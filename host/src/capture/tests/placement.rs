@@ -9,8 +9,6 @@ use crate::time::{Correlation, SyncPoint};
 const US: u64 = 1_000;
 const MS: u64 = 1_000_000;
 const SECOND: u64 = 1_000_000_000;
-/// The host's time when the device's clock shows [`NOW`].
-const HOST: u64 = 5_000 * SECOND;
 
 fn dump(bytes: &[u8]) -> Trace {
     checked(&Capture::from_bytes(bytes).unwrap())

@@ -130,10 +130,7 @@ fn a_dump_holds_launches_names_and_the_device_and_its_faults_are_named() {
     let [found] = &trace.devices[..] else {
         panic!("{:?}", trace.devices)
     };
-    assert_eq!(
-        (&found.name, found.compute_units),
-        (&"€".repeat(21), Some(7))
-    );
+    assert_eq!((&found.name, found.compute_units), (&device, Some(7)));
     let spans = trace
         .spans
         .iter()

@@ -69,7 +69,9 @@ struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {
     fn words<const N: usize>(&mut self) -> Option<[u32; N]> {
-        Some(bytemuck::pod_read_unaligned(self.0.split_off(..4 * N)?))
+        let mut words = [0; N];
+        bytemuck::cast_slice_mut(&mut words).copy_from_slice(self.0.split_off(..4 * N)?);
+        Some(words)
     }
 
     fn difference(&mut self) -> Option<u32> {

@@ -25,7 +25,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
                 "driver": info.driver,
                 "software": info.software,
                 "compute_units": info.compute_units,
-                "uuid": info.uuid.map(uuid_text),
+                "uuid": info.uuid.map(|bytes| uuid::Uuid::from_bytes(bytes).to_string()),
             })
         });
         let unavailable = (listing.unavailable.iter()).map(
@@ -54,12 +54,4 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         )?;
     }
     Ok(())
-}
-
-/// As a report shows it, such as `30d8f37d-4d1c-50dd-8baf-c3eb380e5f2c`.
-fn uuid_text(bytes: [u8; 16]) -> String {
-    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-    [0..8, 8..12, 12..16, 16..20, 20..32]
-        .map(|part| &hex[part])
-        .join("-")
 }

@@ -80,6 +80,12 @@ impl Layout {
         Ok(Self { shape })
     }
 
+    /// With the width of the cycle counter of `device`, if that is narrower.
+    pub(crate) fn fitted(self, device: &super::Calibration) -> Result<Self, CaptureError> {
+        let bits = device.cycle_counter.bits.map_or(64, |width| width.bits());
+        self.with_cycle_bits(bits.min(self.shape.cycle_bits))
+    }
+
     /// The buffer's length in 32-bit words.
     pub fn word_count(&self) -> usize {
         self.shape.word_count()

@@ -3,6 +3,7 @@
 //! A drain only copies lanes, in whatever order they closed. Each names its kernel and its grid's id.
 //! The replays of a graph's node share that id, and are parted here by time, as they never overlap.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
@@ -32,14 +33,7 @@ pub(super) struct Sorter<'a> {
     status: Status,
     /// Lanes that have no opening, or an index that no launch can have.
     unusable: u64,
-    scratch: Vec<u32>,
-}
-
-fn expand<'s>(words: Runs, scratch: &'s mut Vec<u32>) -> &'s [u32] {
-    scratch.clear();
-    scratch.resize(words.words, 0);
-    words.expand(scratch);
-    scratch
+    zeros: Vec<u32>,
 }
 
 impl<'a> Sorter<'a> {
@@ -51,7 +45,7 @@ impl<'a> Sorter<'a> {
     pub fn add_batch(&mut self, batch: &'a [u32]) -> bool {
         let shape = |kernel: u32| Some(self.kernels.get(&kernel)?.1);
         let status = log::read(batch, shape, |launch, shape, index, words| {
-            let times = v2::times(shape, expand(words, &mut self.scratch));
+            let times = words.expanded(&mut self.zeros, |lane| v2::times(shape, lane));
             match times.filter(|_| index < devclock::wire::MAX_LANES) {
                 Some([start, end]) => self.lanes.push(Lane {
                     launch,
@@ -88,9 +82,18 @@ impl<'a> Sorter<'a> {
             }
         }
         launches.sort_by_key(|lanes| lanes[0].start);
+        let mut indices = HashMap::new();
         for lanes in launches {
             lanes.sort_unstable_by_key(|lane| lane.index);
-            let (names, shape) = &self.kernels[&lanes[0].launch.kernel];
+            let kernel = lanes[0].launch.kernel;
+            let (names, shape) = &self.kernels[&kernel];
+            // A launch can be far smaller than its kernel's names, so those are looked up once.
+            let named = match indices.entry(kernel) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => {
+                    *new.insert(capture.intern_names(&names.label, &names.spans)?)
+                }
+            };
             // A kernel may leave lanes unopened, so a short launch means something only with a cause.
             let short = lanes.len() < lanes[0].launch.lanes as usize;
             let launch = NewLaunch {
@@ -102,10 +105,12 @@ impl<'a> Sorter<'a> {
                 submit_ns: None,
                 complete_ns: None,
             };
-            capture.push_with(launch, |header, packer| {
+            capture.push_with(launch, named, |header, packer| {
                 header.partial = short && (interrupted || status.one_launch_in > 1);
                 for lane in &*lanes {
-                    packer.lane(header, lane.index, expand(lane.words, &mut self.scratch));
+                    (lane.words).expanded(&mut self.zeros, |words| {
+                        packer.lane(header, lane.index, words)
+                    });
                 }
             })?;
         }
@@ -144,15 +149,13 @@ impl<'a> Sorter<'a> {
                     counted(self.unusable, "lane")
                 ),
             ),
-            (
-                ProblemKind::SyncFailed,
-                self.status.unsynced.into(),
-                "a sync with the host's clock failed, so the bound may be wider; sync when the GPU has room".into(),
-            ),
         ];
         let problems = problems.into_iter().filter(|problem| problem.1 > 0);
         (capture.contents.losses)
             .extend(problems.map(|(kind, count, message)| Problem::new(kind, count, message)));
+        if self.status.unsynced {
+            (capture.contents.losses).push(Problem::sync_failed("sync when the GPU has room"));
+        }
         if one_launch_in > 1 {
             let warning = format!("its log recorded as few as one launch in {one_launch_in}");
             capture.contents.devices[device as usize]

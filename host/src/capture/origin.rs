@@ -43,10 +43,7 @@ pub(super) enum Alignment {
 
 /// Such as `30d8f37d-4d1c-50dd-8baf-c3eb380e5f2c`.
 pub(crate) fn uuid_text(bytes: [u8; 16]) -> String {
-    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-    [0..8, 8..12, 12..16, 16..20, 20..32]
-        .map(|part| &hex[part])
-        .join("-")
+    uuid::Uuid::from_bytes(bytes).to_string()
 }
 
 /// On Linux the raw clock is the machine's since its boot. Elsewhere it is the process's own, and so

@@ -66,6 +66,12 @@ impl Problem {
             ..Self::default()
         }
     }
+
+    pub(crate) fn sync_failed(detail: impl std::fmt::Display) -> Self {
+        let message =
+            format!("a sync with the host's clock failed, so the bound may be wider: {detail}");
+        Self::new(ProblemKind::SyncFailed, 1, message)
+    }
 }
 
 impl std::fmt::Display for Problem {

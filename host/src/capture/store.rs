@@ -204,7 +204,8 @@ impl Capture {
         buffer: Buffer,
     ) -> Result<(), CaptureError> {
         buffer.check_version(&launch.shape)?;
-        self.push_with(launch, |header, packer| {
+        let named = self.intern_names(launch.label, launch.names)?;
+        self.push_with(launch, named, |header, packer| {
             header.inspect(buffer);
             buffer.visit_lanes(&header.shape, |index, lane| {
                 packer.lane(header, index, lane);
@@ -213,19 +214,33 @@ impl Capture {
         })
     }
 
-    /// Adds a launch. `pack` completes its header, and then gives its lanes in order.
+    /// The indices of a kernel's name and of its list of span names.
+    pub(super) fn intern_names(
+        &mut self,
+        label: &str,
+        names: &[String],
+    ) -> Result<[u32; 2], CaptureError> {
+        check_label(label)?;
+        self.admit_names(names)?;
+        Ok([
+            intern(&mut self.seen, &mut self.contents.labels, label),
+            intern(&mut self.seen, &mut self.contents.names, names),
+        ])
+    }
+
+    /// Adds a launch whose names have these indices. `pack` completes its header, and then gives its
+    /// lanes in order.
     pub(super) fn push_with(
         &mut self,
         launch: NewLaunch,
+        [label, names]: [u32; 2],
         pack: impl FnOnce(&mut LaunchHeader, &mut Packer),
     ) -> Result<(), CaptureError> {
-        check_label(launch.label)?;
-        self.admit_names(launch.names)?;
         let mut header = LaunchHeader {
             number: self.take_number(),
             device: launch.device,
-            names: intern(&mut self.seen, &mut self.contents.names, launch.names),
-            label: intern(&mut self.seen, &mut self.contents.labels, launch.label),
+            names,
+            label,
             shape: launch.shape,
             submit_ns: launch.submit_ns,
             complete_ns: launch.complete_ns,

@@ -70,11 +70,20 @@ impl<'a> Runs<'a> {
         })
     }
 
-    /// Writes the kept slots into `zeros`, which has [`words`](Self::words) of them.
-    pub fn expand(self, zeros: &mut [u32]) {
+    /// Lends `read` the words that the runs stand for. `zeros` is room for that, and is all zero before
+    /// and after. Only kept slots are written, so a large lane's empty pages take no memory.
+    pub fn expanded<R>(self, zeros: &mut Vec<u32>, read: impl FnOnce(&[u32]) -> R) -> R {
+        if zeros.len() < self.words {
+            *zeros = vec![0; self.words];
+        }
         for (at, kept) in self.kept() {
             zeros[at..][..kept.len()].copy_from_slice(kept);
         }
+        let result = read(&zeros[..self.words]);
+        for (at, kept) in self.kept() {
+            zeros[at..][..kept.len()].fill(0);
+        }
+        result
     }
 }
 
@@ -84,7 +93,8 @@ mod tests {
 
     #[test]
     fn runs_of_any_length_come_back_and_empty_slots_cost_almost_nothing() {
-        for (gap, used) in [(0, 1), (1, 0), (3, 2), (10_000, 5), (2, MOST_KEPT + 2)] {
+        let mut zeros = Vec::new();
+        for (gap, used) in [(0, 1), (1, 0), (3, 2), (2, MOST_KEPT + 2), (10_000, 5)] {
             let words = [vec![0; 4 * gap], vec![7; 4 * used], vec![0; 4 * gap]].concat();
             let mut stored = Vec::new();
             write(&words, &mut stored);
@@ -92,9 +102,7 @@ mod tests {
             stored.push(99);
             let mut rest = &stored[..];
             let runs = Runs::take(&mut rest, words.len());
-            let mut back = vec![0; runs.words];
-            runs.expand(&mut back);
-            assert!(back == words && rest == [99]);
+            assert!(runs.expanded(&mut zeros, |back| back == words) && rest == [99]);
         }
     }
 }

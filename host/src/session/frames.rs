@@ -218,7 +218,7 @@ impl Frames {
             check_label(label)?;
             let names = owned(names);
             self.run.capture.admit_names(&names)?;
-            let layout = self.run.fitted(layout)?;
+            let layout = layout.fitted(&self.run.capture.contents.devices[0])?;
             let loan = self.pool.lend(encoder, layout)?;
             buffer = loan.buffer().clone();
             frame.passes.push(Pass {

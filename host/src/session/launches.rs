@@ -12,7 +12,7 @@ use crate::capture::store::{LONGEST_NAME, NewLaunch, check_label, owned};
 use crate::capture::{
     Calibration, Capture, CaptureError, CaptureWriter, Layout, Problem, ProblemKind,
 };
-use crate::time::{Width, raw_monotonic_ns};
+use crate::time::raw_monotonic_ns;
 
 /// A wait takes a new sync once the last is this old.
 const SYNC_GAP_NS: u64 = 100_000_000;
@@ -163,12 +163,7 @@ impl<'a> Session<'a> {
     ) -> Result<LaunchBuffer, CaptureError> {
         let names = owned(names);
         self.capture.admit_names(&names)?;
-        let bits = self
-            .calibration()
-            .cycle_counter
-            .bits
-            .map_or(64, Width::bits);
-        let layout = layout.with_cycle_bits(bits.min(layout.shape.cycle_bits))?;
+        let layout = layout.fitted(self.calibration())?;
         Ok(LaunchBuffer {
             buffer: allocate(self.device, layout)?,
             mapped: None,

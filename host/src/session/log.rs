@@ -6,14 +6,14 @@ mod tests;
 
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use devclock::wire::log::ALIGNMENT;
 
 use self::drain::Drain;
-use super::Syncer;
+use super::{Syncer, lock};
 use crate::backend::DeviceError;
 use crate::backend::cuda::{Cuda, Remote};
 use crate::capture::store::{check_label, owned};
@@ -113,10 +113,6 @@ impl std::fmt::Debug for Log {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Log").finish_non_exhaustive()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn stopped(cause: &str) -> CaptureError {

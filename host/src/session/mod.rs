@@ -6,8 +6,15 @@ mod launches;
 mod log;
 mod syncer;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 #[cfg(feature = "vulkan")]
 pub use frames::{Frame, FrameOptions, Frames};
 pub use launches::{LaunchBuffer, Session};
 pub use log::{Log, LogOptions, LogTotals};
 pub use syncer::Syncer;
+
+/// Locks even after another thread's panic, as what was recorded until then is still worth saving.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

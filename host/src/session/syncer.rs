@@ -137,12 +137,7 @@ impl Syncer {
             .find(|loss| loss.kind == ProblemKind::SyncFailed)
         {
             Some(earlier) => earlier.count += 1,
-            None => {
-                let message = format!(
-                    "a sync with the host's clock failed, so the bound may be wider: {error}"
-                );
-                losses.push(Problem::new(ProblemKind::SyncFailed, 1, message));
-            }
+            None => losses.push(Problem::sync_failed(&error)),
         }
         Err(error.into())
     }

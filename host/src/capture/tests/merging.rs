@@ -129,7 +129,7 @@ fn a_capture_from_before_the_boot_is_not_squeezed_to_its_start() {
     let mut early = open(&launch(0, |_| ()));
     let mut late = open(&elsewhere(1, 2, HOST + TURN / 2));
     let refusal = late.merge_by_wall_clock(&early).unwrap_err().to_string();
-    assert!(refusal.contains("give the earlier capture first"));
+    assert!(refusal.contains("merge them the other way round"));
     early.merge_by_wall_clock(&late).unwrap();
     assert_by_wall_clock(&checked(&early), 1);
 }

@@ -3,13 +3,14 @@
 //! A sync waits for its device's queue, and takes milliseconds. So it runs on a thread, with a device
 //! of its own on the same GPU.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use crate::backend::vulkan::ClockDevice;
 use crate::backend::{Device, DeviceError};
-use crate::capture::{Capture, CaptureError, Problem, ProblemKind, Syncer};
+use crate::capture::{Capture, CaptureError, Problem, Syncer};
 use crate::probe::ProbeError;
+use crate::session::lock;
 use crate::time::raw_monotonic_ns;
 
 /// The time between syncs while frames are recorded.
@@ -26,10 +27,6 @@ pub(super) struct Clock {
     tools: Arc<Mutex<Tools>>,
     running: Option<JoinHandle<Result<(), ProbeError>>>,
     synced_ns: u64,
-}
-
-fn lock(tools: &Mutex<Tools>) -> MutexGuard<'_, Tools> {
-    tools.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn take(tools: &Mutex<Tools>) -> Result<(), ProbeError> {
@@ -91,9 +88,7 @@ impl Clock {
     fn give(&mut self, taken: Result<(), ProbeError>, capture: &mut Capture) -> Option<Problem> {
         self.synced_ns = raw_monotonic_ns();
         let error = lock(&self.tools).syncer.give(taken, capture).err()?;
-        let message =
-            format!("a sync with the host's clock failed, so the bound may be wider: {error}");
-        Some(Problem::new(ProblemKind::SyncFailed, 1, message))
+        Some(Problem::sync_failed(error))
     }
 }
 
@@ -107,6 +102,7 @@ impl Drop for Clock {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::capture::ProblemKind;
 
     /// Tends the clock until a sync that is overdue has ended.
     fn sync(clock: &mut Clock, capture: &mut Capture) -> Option<Problem> {

@@ -6,8 +6,7 @@ use std::ops::Range;
 use super::losses::{Loss, Tally};
 use super::pool::{Loan, Pool};
 use crate::capture::store::NewLaunch;
-use crate::capture::{Capture, CaptureError, Layout, Problem, Trace};
-use crate::time::Width;
+use crate::capture::{Capture, Layout, Problem, Trace};
 
 const HOST_SPAN: &str = "frame";
 const SOME_FRAMES: &str = "only some frames were recorded, so counts and totals are of those";
@@ -61,12 +60,6 @@ impl Run {
             news: Default::default(),
             zero_ns,
         }
-    }
-
-    /// `layout` with the width of the device's cycle counter, which totals need.
-    pub fn fitted(&self, layout: Layout) -> Result<Layout, CaptureError> {
-        let bits = self.capture.contents.devices[0].cycle_counter.bits;
-        layout.with_cycle_bits(bits.map_or(64, Width::bits).min(layout.shape.cycle_bits))
     }
 
     /// Notes that the program chose not to record a frame.

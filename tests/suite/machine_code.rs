@@ -149,6 +149,15 @@ fn spans_cost_the_softmax_at_most_four_registers_and_no_spill() {
     }
 }
 
+/// Several kernels there drop a recorder of one type, so LLVM would rather call that code than inline it.
+#[test]
+fn no_rust_kernel_keeps_its_recorder_in_local_memory() {
+    let kernels = BENCH_PTX.split(".entry ").skip(1);
+    let with_a_stack = kernels.filter(|kernel| kernel.contains(".local ") || kernel.contains("call"));
+    let names = with_a_stack.map(|kernel| kernel.split_once('(').unwrap().0);
+    assert_eq!(names.collect::<Vec<_>>(), ["on_the_stack"]);
+}
+
 /// After a `YIELD`, a warp's other threads may leave the writer behind, and the warp then runs twice.
 #[test]
 fn taking_room_in_a_log_does_not_split_the_warp() {

@@ -9,6 +9,11 @@ use crate::{process, reads};
 
 pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
+/// Has LLVM inline functions of up to about 4,000 instructions, and not 600. The code that drops a
+/// recorder cannot be marked `#[inline(always)]`. If two kernels called it, they would keep their
+/// recorders in local memory, which makes a short kernel several times slower.
+const INLINE: &str = "-Cllvm-args=-inline-threshold=2000";
+
 /// The number in an architecture's name, such as 90 for `sm_90a`.
 pub fn generation(arch: &str) -> Result<u32> {
     let digits = arch
@@ -30,7 +35,7 @@ pub fn build(job: &Job<'_>, arch: &str) -> Result<Compiled> {
         crate_type: "cdylib",
         extension: "ptx",
         whole_program: true,
-        flags: vec![format!("-Ctarget-cpu={arch}")],
+        flags: vec![format!("-Ctarget-cpu={arch}"), INLINE.into()],
         last_flags: vec![format!("--emit=llvm-ir={}", ir.display())],
     })?;
     let ptx = fs::read_to_string(&path).at(&path)?;

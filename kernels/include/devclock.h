@@ -840,8 +840,8 @@ DEVCLOCK_FN_ void devclock_ask_(devclock_recorder *r) {
 /* Counts lane `index` in its turn, and says whether its launch is one of those chosen. */
 DEVCLOCK_FN_ int devclock_is_chosen_(devclock_recorder *r, devclock_u32 index) {
   devclock_u32 grid = devclock_grid_(r), owner = grid >> DEVCLOCK_LOG_TURN_BITS_ & 0xFFFF;
-  devclock_u32 replays = r->turn >> 16 == owner ? r->turn & 0xFFFF : 0;
-  devclock_u64 fresh = (devclock_u64)owner << 48, old;
+  devclock_u32 replays = r->turn >> 16 < owner && (r->turn & 0xFFFF) == 1 ? 0 : r->turn & 0xFFFF;
+  devclock_u64 fresh = devclock_pair_(0, owner << 16 | replays), old;
   devclock_words_ at = devclock_turn_of_(r);
   if (r->turn >> 16 < owner) {
     DEVCLOCK_RAISE_WIDE_(at, fresh);

@@ -22,6 +22,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <cstdlib>
 #include <future>
@@ -31,6 +32,10 @@
 #include <vector>
 
 #include "devclock.h"
+
+#ifndef DEVCLOCK_LARGEST_FILE_ /* The tests make it smaller. */
+#define DEVCLOCK_LARGEST_FILE_ (64ull << 30)
+#endif
 
 /* CUDA's device `index` as devclock_dump takes it, with its name, UUID, SMs and clock rate. `name` keeps
  * the name, and must outlive the result. If the runtime fails, the name is "NVIDIA GPU". */
@@ -135,7 +140,8 @@ public:
     return sync_clocks();
   }
 
-  /* Waits for the device, writes the rest and closes the file. No kernel may use a handle after this. */
+  /* Waits for the device, writes the rest and closes the file. No kernel may use a handle after this.
+   * CUDA allows no such wait while a stream is being captured. */
   const char *finish() {
     Lock syncing(sync_mutex_);
     if (!file_) return message();
@@ -145,25 +151,24 @@ public:
     if (drainer_.joinable()) drainer_.join();
     if (!idle && sync_stream_) sync_clocks();
     Lock lock(mutex_);
-    if (usable() && ok(idle) && drain(true)) start(END), write();
+    if (usable() && drain(true) && ok(idle)) start(END), write();
     written();
-    if (fclose(file_)) fail("the dump could not be written in full; errno says why");
+    if (fclose(file_)) wrote(errno);
     file_ = NULL;
     cudaFree(memory_), cudaFreeHost(copy_), cudaFreeHost(zeros_), cudaFreeHost(pings_);
     if (stream_) cudaStreamDestroy(stream_);
     if (sync_stream_) cudaStreamDestroy(sync_stream_);
     free(out_.words), free(behind_.words);
-    ok(unsynced_);
     return message();
   }
 
-  /* The lanes that are in the file, and those that found the log full, as of the last drain. */
+  /* The lanes that were drained, and those that found the log full, as of the last drain. */
   u64 lanes() const { return lanes_; }
   u64 lost() const { return lost_; }
 
 private:
   enum : u32 { START = 2, KERNEL, LANES, SYNC, END };
-  enum : u32 { ZERO_WORDS = 1 << 18, BATCH_WORDS = 1 << 18, COPY_WORDS = 1 << 17 };
+  enum : u32 { ZERO_WORDS = 1 << 18, BATCH_WORDS = 1 << 18, COPY_WORDS = 1 << 17, HIGH_FILL = 1 << 30 };
 
   /* Makes a device current while it lives, and lets this thread make calls while another captures a graph. */
   struct Current {
@@ -196,15 +201,24 @@ private:
     devclock_start_record_(&out_, kind);
     devclock_put_word_(&out_, key_);
   }
-  bool written() { return !writing_.valid() || ok(writing_.get()); }
-  bool write() { return written() && ok(devclock_write_record_(&out_, file_)); }
+  /* Returns 0 or errno, which is each thread's own. */
+  static int write_out(const devclock_out_ *out, FILE *file) { return devclock_write_out_(out, file) ? errno ? errno : EIO : 0; }
+  bool wrote(int error) { return !error || fail(std::string("the dump could not be written in full: ") + strerror(error)); }
+  bool written() { return !writing_.valid() || wrote(writing_.get()); }
+
+  /* Ends the record, once the one before it is written. A reader refuses a file that is too large. */
+  bool end_record() {
+    if (!written() || !ok(devclock_end_record_(&out_))) return false;
+    return (file_bytes_ += 4 * (u64)out_.count) <= DEVCLOCK_LARGEST_FILE_ ||
+           fail("the dump would pass 64 GiB, the most that opens; record fewer launches or lanes");
+  }
+  bool write() { return end_record() && wrote(write_out(&out_, file_)); }
 
   /* Another thread writes the record while this one puts the next together. */
   bool write_behind() {
-    if (!written()) return false;
-    if (!ok(devclock_end_record_(&out_))) return false;
+    if (!end_record()) return false;
     std::swap(out_, behind_);
-    writing_ = std::async(std::launch::async | std::launch::deferred, devclock_write_out_, &behind_, file_);
+    writing_ = std::async(std::launch::async | std::launch::deferred, write_out, &behind_, file_);
     return true;
   }
 
@@ -256,7 +270,7 @@ private:
   u32 share() const { return every_ ? 0x80000000u / every_ : 0; }
 
   void set_every(u32 n) {
-    switched_ |= !slots_.empty() && n != every_;
+    switches_ += !slots_.empty() && n != every_ && switches_ < 0xFFFFFF;
     every_ = n;
     most_every_ = std::max(most_every_, n);
     for (size_t at = 2; at < slots_.size(); at += 4) slots_[at] = share();
@@ -296,12 +310,13 @@ private:
     u32 counters[8];
     memcpy(counters, copy_, sizeof counters);
     u64 lost = devclock_pair_(counters[DEVCLOCK_LOG_LOST_], counters[DEVCLOCK_LOG_LOST_ + 1]);
-    bool news = last || lost != lost_;
-    lost_ = lost;
+    bool news = last || lost != lost_ || switches_ != told_switches_;
+    lost_ = lost, told_switches_ = switches_;
     homeless_ = counters[DEVCLOCK_LOG_HOMELESS_] != 0;
     start_batch();
     for (u32 page = 0; page < DEVCLOCK_LOG_PAGES_; page++) {
       u32 filled = std::min(counters[DEVCLOCK_LOG_FILLS_ + page], page_words_ / DEVCLOCK_LOG_UNIT_WORDS_);
+      if (counters[DEVCLOCK_LOG_FILLS_ + page] > HIGH_FILL && !upload(DEVCLOCK_LOG_FILLS_ + page, &filled, 1)) return false;
       if (!drain_page(page, filled * DEVCLOCK_LOG_UNIT_WORDS_, last)) return false;
     }
     return !(news || in_batch_) || write_behind();
@@ -334,7 +349,7 @@ private:
     start(LANES);
     devclock_put_wide_(&out_, lost_);
     devclock_put_word_(&out_, most_every_);
-    devclock_put_word_(&out_, (u32)switched_ | (u32)homeless_ << 1 | (u32)(unsynced_ != NULL) << 2);
+    devclock_put_word_(&out_, switches_ << 8 | (u32)(unsynced_ != NULL) << 1 | (u32)homeless_);
     in_batch_ = false;
   }
 
@@ -389,7 +404,8 @@ private:
       if (after - before < best[2] - best[1]) chosen = ping, best[1] = before, best[2] = after;
     }
     pings->ping = Pings_::STOP;
-    if (!status) status = cudaStreamSynchronize(sync_stream_);
+    /* A kernel that never answered may not start until this thread has gone on. */
+    if (!status && chosen) status = cudaStreamSynchronize(sync_stream_);
     if (status) return cudaGetErrorString(status);
     if (!chosen) return "the clocks were not synced, as no SM was free for a second; sync when the GPU has room";
     best[0] = pings->ticks[chosen - 1];
@@ -405,7 +421,8 @@ private:
   const char *unsynced_ = NULL;
   FILE *file_ = NULL;
   devclock_out_ out_ = {NULL, 0, 0, 0}, behind_ = {NULL, 0, 0, 0};
-  std::future<const char *> writing_;
+  std::future<int> writing_;
+  u64 file_bytes_ = 0;
   int index_ = 0;
   cudaStream_t stream_ = NULL, sync_stream_ = NULL;
   void *memory_ = NULL;
@@ -414,7 +431,8 @@ private:
   /* The kernels' slots, as on the device. */
   std::vector<u32> slots_;
   u32 key_ = 0, page_words_ = 0, copy_words_ = 0, every_ = 1, most_every_ = 1, done_[DEVCLOCK_LOG_PAGES_] = {}, launch_[3] = {};
-  bool switched_ = false, homeless_ = false, in_batch_ = false;
+  u32 switches_ = 0, told_switches_ = 0;
+  bool homeless_ = false, in_batch_ = false;
 };
 
 } /* namespace devclock */

@@ -153,7 +153,8 @@ fn spans_cost_the_softmax_at_most_four_registers_and_no_spill() {
 #[test]
 fn no_rust_kernel_keeps_its_recorder_in_local_memory() {
     let kernels = BENCH_PTX.split(".entry ").skip(1);
-    let with_a_stack = kernels.filter(|kernel| kernel.contains(".local ") || kernel.contains("call"));
+    let with_a_stack =
+        kernels.filter(|kernel| kernel.contains(".local ") || kernel.contains("call"));
     let names = with_a_stack.map(|kernel| kernel.split_once('(').unwrap().0);
     assert_eq!(names.collect::<Vec<_>>(), ["on_the_stack"]);
 }

@@ -6,7 +6,7 @@ mod mixed;
 use std::collections::HashMap;
 
 use self::devices::Devices;
-use super::log::Sorter;
+use super::log::{File, Sorter};
 use super::origin::Alignment;
 use super::problem::counted;
 use super::store::NewLaunch;
@@ -230,9 +230,9 @@ impl<'a> Loader<'a> {
             if !log.ended {
                 self.lose(0, super::file::UNFINISHED.into());
             }
-            let sorted = log
-                .sorter
-                .finish(&mut self.capture, log.device, intact && log.ended);
+            let sorted =
+                log.sorter
+                    .finish(&mut self.capture, log.device, File::new(intact, log.ended));
             self.note(0, sorted);
         }
         match self.faults.take() {

@@ -25,12 +25,34 @@ struct Lane<'a> {
     words: Runs<'a>,
 }
 
+/// What a file may lack of its log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum File {
+    Whole,
+    /// Its last batches.
+    Unfinished,
+    /// Any batches.
+    Damaged,
+}
+
+impl File {
+    pub fn new(intact: bool, ended: bool) -> Self {
+        match (intact, ended) {
+            (true, true) => Self::Whole,
+            (true, false) => Self::Unfinished,
+            (false, _) => Self::Damaged,
+        }
+    }
+}
+
 /// A log's lanes, as a file is read.
 #[derive(Default)]
 pub(super) struct Sorter<'a> {
     kernels: HashMap<u32, (Names, Shape)>,
     lanes: Vec<Lane<'a>>,
     status: Status,
+    /// The switches before any lane was drained, as during a warm-up.
+    early_switches: u32,
     /// Lanes that have no opening, or an index that no launch can have.
     unusable: u64,
     zeros: Vec<u32>,
@@ -57,29 +79,56 @@ impl<'a> Sorter<'a> {
                 None => self.unusable += 1,
             }
         });
-        status.map(|status| self.status = status).is_some()
+        self.status = status.unwrap_or(self.status);
+        if self.lanes.is_empty() {
+            self.early_switches = self.status.switches;
+        }
+        status.is_some()
     }
 
-    /// Adds the launches to a capture, in the order of their starts. Unless the file is `whole`, any
-    /// of them may lack lanes.
+    /// Adds the launches to a capture, in the order of their starts. If they pass its limits, it keeps the
+    /// earlier ones.
     pub fn finish(
         mut self,
         capture: &mut Capture,
         device: u32,
-        whole: bool,
+        file: File,
     ) -> Result<(), CaptureError> {
         self.report(capture, device);
         let status = self.status;
-        let interrupted = !whole || status.lost > 0 || status.switched || self.unusable > 0;
+        let missing = status.lost.saturating_add(self.unusable);
+        let interrupted = file != File::Whole || missing > 0 || status.switches > 0;
+        // Two switches leave a gap, and so can each page at the end of an unfinished file.
+        let gaps = match file {
+            File::Whole => 0,
+            File::Unfinished => devclock::wire::log::PAGES.into(),
+            File::Damaged => u64::from(u32::MAX),
+        } + u64::from(status.switches.saturating_sub(self.early_switches) / 2);
         // The sort is stable, so lanes of one clock step keep the order in which they were logged.
         self.lanes.sort_by_key(|lane| (lane.launch, lane.start));
-        let mut launches = Vec::new();
+        let (mut launches, mut overlaps) = (Vec::new(), 0);
         for mut same_id in self.lanes.chunk_by_mut(|a, b| a.launch == b.launch) {
-            for cut in replay_starts(same_id, interrupted).into_iter().rev() {
+            // Between the two parts of a splice, a whole replay's worth of lanes is missing.
+            let splices = missing.div_ceil(same_id[0].launch.lanes.max(1).into());
+            let mut next_start = u64::MAX;
+            for cut in replay_starts(same_id, splices.saturating_add(gaps))
+                .into_iter()
+                .rev()
+            {
                 let (earlier, replay) = same_id.split_at_mut(cut);
+                overlaps += u64::from(replay.iter().any(|lane| lane.end > next_start));
+                next_start = replay[0].start;
                 launches.push(replay);
                 same_id = earlier;
             }
+        }
+        if overlaps > 0 {
+            let message = format!(
+                "{} in the log overlapped the next with the same id, so one launch may be shown as several; \
+                 open one recorder for each lane in a launch",
+                counted(overlaps, "launch")
+            );
+            (capture.contents.losses).push(Problem::new(ProblemKind::Damaged, overlaps, message));
         }
         launches.sort_by_key(|lanes| lanes[0].start);
         let mut indices = HashMap::new();
@@ -162,6 +211,13 @@ impl<'a> Sorter<'a> {
                 .warnings
                 .push(warning);
         }
+        if self.status.switches > 0 {
+            let warning =
+                "its log's recording was switched during the run, so a gap need not be idle time";
+            capture.contents.devices[device as usize]
+                .warnings
+                .push(warning.into());
+        }
     }
 }
 
@@ -169,7 +225,8 @@ impl<'a> Sorter<'a> {
 ///
 /// A replay has each index once. When an index comes again after a whole replay and a pause, the next
 /// starts there. Otherwise lanes are missing, and it started at the longest pause since that index came last.
-fn replay_starts(lanes: &[Lane], interrupted: bool) -> Vec<usize> {
+/// At most `splices` further ones are found by [`part_spliced`].
+fn replay_starts(lanes: &[Lane], splices: u64) -> Vec<usize> {
     let mut busy_until = 0;
     let pause_before = |lane: &Lane| {
         let pause = lane.start.saturating_sub(busy_until);
@@ -201,15 +258,16 @@ fn replay_starts(lanes: &[Lane], interrupted: bool) -> Vec<usize> {
         first = if whole { at } else { longest[0] };
         starts.push(first);
     }
-    if interrupted {
-        part_spliced(lanes, &pauses, &mut starts);
+    if splices > 0 {
+        part_spliced(lanes, &pauses, &mut starts, splices);
     }
     starts
 }
 
 /// Where lanes were lost, the head of one replay and the tail of a later one can pass for a whole replay.
 /// That one lasts longer than from one start to the next, and has a pause like those between replays.
-fn part_spliced(lanes: &[Lane], pauses: &[u64], starts: &mut Vec<usize>) {
+/// It is parted at the `most` longest of such pauses.
+fn part_spliced(lanes: &[Lane], pauses: &[u64], starts: &mut Vec<usize>, most: u64) {
     let between = starts[1..].iter().map(|&at| pauses[at]);
     let Some(least_pause) = between.filter(|&pause| pause > 0).min() else {
         return;
@@ -228,6 +286,7 @@ fn part_spliced(lanes: &[Lane], pauses: &[u64], starts: &mut Vec<usize>) {
         .map(period)
         .min()
         .unwrap_or(0);
+    let mut cuts = Vec::new();
     for replay in replays {
         let end = lanes[replay.clone()]
             .iter()
@@ -235,8 +294,10 @@ fn part_spliced(lanes: &[Lane], pauses: &[u64], starts: &mut Vec<usize>) {
             .max()
             .unwrap_or(0);
         if end.saturating_sub(lanes[replay.start].start) >= least_period {
-            starts.extend(replay.skip(1).filter(|&at| pauses[at] >= least_pause));
+            cuts.extend(replay.skip(1).filter(|&at| pauses[at] >= least_pause));
         }
     }
+    cuts.sort_by_key(|&at| std::cmp::Reverse(pauses[at]));
+    starts.extend(cuts.into_iter().take(most.try_into().unwrap_or(usize::MAX)));
     starts.sort_unstable();
 }

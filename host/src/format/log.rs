@@ -6,9 +6,9 @@ use super::runs::{self, Runs};
 use super::{Shape, wide};
 
 const STATUS_WORDS: usize = 4;
-const SWITCHED: u32 = 1;
-const HOMELESS: u32 = 2;
-const UNSYNCED: u32 = 4;
+const HOMELESS: u32 = 1;
+const UNSYNCED: u32 = 2;
+const SWITCHES_SHIFT: u32 = 8;
 /// Set in a lane's first word if three words follow that tell its launch. Otherwise that is the same
 /// as for the lane before.
 const NEW_LAUNCH: u32 = 1 << 31;
@@ -20,8 +20,8 @@ pub struct Status {
     pub lost: u64,
     /// The largest `n` of "one launch in `n`" that was asked for.
     pub one_launch_in: u32,
-    /// Whether recording was switched once kernels could run.
-    pub switched: bool,
+    /// How often recording was switched once kernels could run.
+    pub switches: u32,
     /// Whether a lane had no stage.
     pub homeless: bool,
     /// Whether a sync failed, where nothing else in the file says so.
@@ -82,7 +82,7 @@ impl Batch {
 
     /// The finished batch. The next starts empty.
     pub fn take(&mut self, status: Status) -> Vec<u32> {
-        let flags = u32::from(status.switched) * SWITCHED
+        let flags = (status.switches.min(u32::MAX >> SWITCHES_SHIFT) << SWITCHES_SHIFT)
             + u32::from(status.homeless) * HOMELESS
             + u32::from(status.unsynced) * UNSYNCED;
         let mut next = Self::new();
@@ -127,7 +127,7 @@ pub fn read<'a>(
     Some(Status {
         lost: wide(low, high),
         one_launch_in,
-        switched: flags & SWITCHED != 0,
+        switches: flags >> SWITCHES_SHIFT,
         homeless: flags & HOMELESS != 0,
         unsynced: flags & UNSYNCED != 0,
     })

@@ -319,7 +319,8 @@ impl Log {
     }
 
     /// Waits up to `limit` for all work in the context, writes the rest and ends the file. No kernel may
-    /// use a handle after this. Dropping a log does the same with a limit of 10 s.
+    /// use a handle after this. Dropping a log does the same with a limit of 10 s. CUDA allows no such
+    /// wait while a stream is being captured.
     ///
     /// # Errors
     ///

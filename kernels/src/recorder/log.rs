@@ -114,16 +114,25 @@ impl InLog {
     /// Every lane of a launch must decide alike. They go by the grid's id, but each replay of a graph
     /// has the same ids, so a turn counts the replays. A launch's lanes add 2^32 to it in all, and its
     /// high word therefore moves only once the last of them has asked.
+    ///
+    /// A turn that changes hands keeps its count, unless a newer id follows a plain launch. Otherwise a
+    /// node whose turn is often taken would repeat a few counts, and might never be chosen.
     #[inline(always)]
     pub(super) unsafe fn is_chosen(self, log: &SpanBuffer<'_>, index: u32, lanes: u32) -> bool {
         let (at, owner) = (
             log.place(self.turn_word()),
             self.grid() >> TURN_BITS & 0xFFFF,
         );
-        let (seen, fresh) = (self.turn >> 16, u64::from(owner) << 48);
+        let (seen, count) = (self.turn >> 16, self.turn & 0xFFFF);
+        let replays = if (seen < owner) & (count == 1) {
+            0
+        } else {
+            count
+        };
+        let fresh = u64::from(owner << 16 | replays) << 32;
         // SAFETY: as in `ask`.
         unsafe {
-            // Any number of lanes may reset a turn that another id has left. The usual way is the first,
+            // Any number of lanes may take a turn that another id has left. The usual way is the first,
             // as the second makes a kernel wait for the atomic's result.
             if seen < owner {
                 memory::raise_wide(at, fresh);
@@ -144,7 +153,6 @@ impl InLog {
                 );
             }
         }
-        let replays = if seen == owner { self.turn & 0xFFFF } else { 0 };
         let number = if replays == 0 { self.grid() } else { replays };
         number.wrapping_mul(SCATTER) >> 1 < self.share
     }

@@ -1,4 +1,4 @@
-//! The log: device memory that the lanes of any launches share. docs/formats.md specifies it. The C
+//! The log: device memory that the lanes of any launches share. docs/device-formats.md specifies it. The C
 //! headers follow this file, and programs should not.
 //!
 //! ```text
@@ -19,6 +19,8 @@ pub const PAGES: u32 = 4;
 
 /// Slot: the units that have been asked of each page.
 pub const FILLS: u32 = 0;
+/// The host lowers a full page's fill once it passes this, so that it never wraps.
+pub const HIGH_FILL: u32 = 1 << 30;
 /// Two words: the lanes that found no room.
 pub const LOST: u32 = 4;
 /// Word: nonzero once a lane has found no stage.

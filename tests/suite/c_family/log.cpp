@@ -1,5 +1,6 @@
 // devclock_log.h with the recorder on the CPU's threads, through the stand-in for CUDA's runtime.
 #define DEVCLOCK_LOG_ON_CPU_
+#define DEVCLOCK_LARGEST_FILE_ (getenv("SMALL_FILE") ? 2000000 : ~0ull)
 #include <devclock_log.h>
 
 #define SPANS(X) X(A, "a") X(B, "b") X(C, "c")

@@ -113,7 +113,17 @@ fn a_log_that_cannot_work_says_why_and_lets_the_kernels_run() {
     );
     assert!(
         refusal(&mut program(&shop, &["/dev/full", "65536", "10"]))
-            .contains("could not be written")
+            .contains("could not be written in full: No space left")
+    );
+    let mut large = program(&shop, &["log.dump", "67108864", "2000"]);
+    assert!(refusal(large.env("SMALL_FILE", "")).contains("would pass 64 GiB"));
+    assert!(shop.path("log.dump").metadata().unwrap().len() <= 2_000_000);
+    assert!(
+        !Capture::open(shop.path("log.dump"))
+            .unwrap()
+            .decode()
+            .spans
+            .is_empty()
     );
     assert!(refusal(&mut program(&shop, &["log.dump", "100", "10"])).contains("64 KiB"));
     assert!(

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::UNFINISHED;
-use crate::capture::log::Sorter;
+use crate::capture::log::{File, Sorter};
 use crate::capture::problem::counted;
 use crate::capture::store::Contents;
 use crate::capture::{Capture, CaptureError, Problem, ProblemKind, pages};
@@ -110,7 +110,11 @@ pub(super) fn load(words: &[u32], header_damaged: bool) -> Result<Capture, Captu
     }
     let failed =
         (capture.contents.losses.iter()).any(|loss| loss.kind == ProblemKind::DeviceFailed);
-    log.finish(&mut capture, 0, !damaged && !failed && totals.is_some())?;
+    let file = File::new(!damaged, !failed && totals.is_some());
+    if let Err(error) = log.finish(&mut capture, 0, file) {
+        let message = format!("the log's later launches are left out: {error}");
+        (capture.contents.losses).push(Problem::new(ProblemKind::Dropped, 0, message));
+    }
     Ok(capture)
 }
 

@@ -146,7 +146,8 @@ impl<M: Memory> Drain<M> {
     }
 
     pub fn set_every(&mut self, every: u32) -> Result<(), DeviceError> {
-        self.status.switched |= !self.kernels.is_empty() && every != self.every;
+        let switched = !self.kernels.is_empty() && every != self.every;
+        self.status.switches = self.status.switches.saturating_add(switched.into());
         self.status.one_launch_in = self.status.one_launch_in.max(every);
         self.every = every;
         let slots: Vec<u32> = self
@@ -174,7 +175,12 @@ impl<M: Memory> Drain<M> {
         );
         self.status.homeless = counters[log::HOMELESS as usize] != 0;
         let drained = (0..PAGES).try_for_each(|page| {
-            let asked = (counters[log::FILLS as usize + page] as usize).saturating_mul(UNIT_WORDS);
+            let at = log::FILLS as usize + page;
+            // Lanes go on adding to a full page that an open lane holds. It stays full.
+            if counters[at] > log::HIGH_FILL {
+                (self.memory).write(at, &[(self.page_words / UNIT_WORDS) as u32])?;
+            }
+            let asked = (counters[at] as usize).saturating_mul(UNIT_WORDS);
             self.drain_page(page, asked.min(self.page_words), last, &mut write)
         });
         if self.batch.len() > 0 || self.status != self.told {

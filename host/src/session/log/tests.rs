@@ -403,6 +403,77 @@ fn a_turn_that_another_id_left_half_counted_does_not_split_a_launch() {
 }
 
 #[test]
+fn a_node_whose_turn_is_often_taken_keeps_its_share() {
+    let turn = |owner: u32| 7 + (owner << log::TURN_BITS);
+    // The other user of the turn is a second node, or a plain launch after each few replays.
+    for (replays, step) in [(1, 0), (1, 1), (3, 1), (40, 1)] {
+        let mut rig = Rig::new();
+        rig.drain.set_every(100).unwrap();
+        let [node, other] = ["node", "other"].map(|name| rig.kernel(name, 3));
+        for round in 0..4_000 / replays {
+            (0..replays).for_each(|_| launch(node, turn(0), 2).run());
+            launch(other, turn(1 + step * round), 3).run();
+        }
+        let trace = rig.finish();
+        let count = |blocks| lanes(&trace).iter().filter(|&&has| has == blocks).count();
+        assert_eq!(
+            (count(2) + count(3), problems(&trace)),
+            (trace.launches.len(), vec![])
+        );
+        for (blocks, share) in [(2, 40), (3, 40 / replays as usize)] {
+            assert!(
+                count(blocks).abs_diff(share) <= 4,
+                "{replays} {step}: {}",
+                count(blocks)
+            );
+        }
+    }
+}
+
+#[test]
+fn the_fill_of_a_page_that_is_held_never_wraps() {
+    let mut rig = Rig::new();
+    let handle = rig.kernel("a", 3);
+    let held = launch(handle, 0, 1).open(0);
+    launch(handle, 1, 200).run();
+    let fill = log::FILLS as usize + 3;
+    rig.drain.memory.write(fill, &[u32::MAX - 2]).unwrap();
+    rig.drain();
+    assert_eq!(rig.drain.memory.read(fill, 1).unwrap(), [512]);
+    drop(held);
+    let trace = rig.finish();
+    assert_eq!((lanes(&trace), problems(&trace)), (vec![1, 200], vec![]));
+}
+
+#[test]
+fn a_warm_up_without_recording_parts_no_replay_and_is_told() {
+    let mut rig = Rig::new();
+    let node = launch(rig.kernel("a", 3), 7, 2);
+    for every in [0, 1] {
+        rig.drain.set_every(every).unwrap();
+        rig.drain();
+    }
+    for pause_ms in [0, 0, 0, 5, 0, 5] {
+        node.staged(0);
+        std::thread::sleep(std::time::Duration::from_millis(pause_ms));
+        node.staged(1);
+    }
+    let trace = rig.finish();
+    assert_eq!((lanes(&trace), problems(&trace)), (vec![2; 6], vec![]));
+    assert!(trace.devices[0].warnings[0].contains("a gap need not be idle time"));
+}
+
+#[test]
+fn a_lane_that_is_opened_twice_in_a_launch_is_a_problem() {
+    let mut rig = Rig::new();
+    let one = launch(rig.kernel("a", 3), 7, 2);
+    let running = one.open(1);
+    (0..2).for_each(|_| one.staged(0));
+    drop(running);
+    assert_eq!(problems(&rig.finish()), [(ProblemKind::Damaged, 1)]);
+}
+
+#[test]
 fn recording_is_switched_off_and_on_and_a_null_handle_records_nothing() {
     let mut rig = Rig::new();
     let handle = rig.kernel("a", 3);

@@ -144,6 +144,7 @@ typedef unsigned int devclock_u32;
 #define DEVCLOCK_LOG_UNIT_WORDS_ 8u
 #define DEVCLOCK_LOG_PAGES_ 4u
 #define DEVCLOCK_LOG_FILLS_ 0u
+#define DEVCLOCK_LOG_HIGH_FILL_ 0x40000000u
 #define DEVCLOCK_LOG_LOST_ 4u
 #define DEVCLOCK_LOG_HOMELESS_ 6u
 #define DEVCLOCK_LOG_KERNELS_ 64u

@@ -168,7 +168,7 @@ public:
 
 private:
   enum : u32 { START = 2, KERNEL, LANES, SYNC, END };
-  enum : u32 { ZERO_WORDS = 1 << 18, BATCH_WORDS = 1 << 18, COPY_WORDS = 1 << 17, HIGH_FILL = 1 << 30 };
+  enum : u32 { ZERO_WORDS = 1 << 18, BATCH_WORDS = 1 << 18, COPY_WORDS = 1 << 17 };
 
   /* Makes a device current while it lives, and lets this thread make calls while another captures a graph. */
   struct Current {
@@ -316,7 +316,7 @@ private:
     start_batch();
     for (u32 page = 0; page < DEVCLOCK_LOG_PAGES_; page++) {
       u32 filled = std::min(counters[DEVCLOCK_LOG_FILLS_ + page], page_words_ / DEVCLOCK_LOG_UNIT_WORDS_);
-      if (counters[DEVCLOCK_LOG_FILLS_ + page] > HIGH_FILL && !upload(DEVCLOCK_LOG_FILLS_ + page, &filled, 1)) return false;
+      if (counters[DEVCLOCK_LOG_FILLS_ + page] > DEVCLOCK_LOG_HIGH_FILL_ && !upload(DEVCLOCK_LOG_FILLS_ + page, &filled, 1)) return false;
       if (!drain_page(page, filled * DEVCLOCK_LOG_UNIT_WORDS_, last)) return false;
     }
     return !(news || in_batch_) || write_behind();

@@ -44,6 +44,10 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         folder: folder.path().to_owned(),
         target: crate::root().join("target/outside"),
     };
+    // Cargo never looks for changes in a git checkout, and would reuse its build of an earlier commit.
+    let mut clean = cargo(&["clean", "--target-dir"]);
+    clean.arg(&outside.target);
+    cargo::run(clean.args(CRATES.map(|(name, _)| format!("--package={name}"))))?;
     outside.unpack()?;
 
     let cli = format!("devclock-cli-{VERSION}");

@@ -35,7 +35,7 @@ pub(crate) mod problem;
 pub(crate) mod store;
 mod tables;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod trace;
 mod writer;
 

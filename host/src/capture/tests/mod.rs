@@ -161,7 +161,7 @@ fn edges(trace: &Trace) -> Vec<(u64, u64)> {
         .collect()
 }
 
-fn problems(trace: &Trace) -> Vec<(ProblemKind, u64)> {
+pub(crate) fn problems(trace: &Trace) -> Vec<(ProblemKind, u64)> {
     trace
         .problems
         .iter()

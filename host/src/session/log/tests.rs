@@ -7,6 +7,7 @@ use devclock::{Lane, Name, Recorder, SpanBuffer, Staged, Thread, stage_words};
 
 use super::drain::{Drain, Memory, sizes};
 use crate::backend::DeviceError;
+use crate::capture::tests::problems;
 use crate::capture::{
     Calibration, Capture, CaptureError, CaptureWriter, Layout, ProblemKind, Trace,
 };
@@ -180,14 +181,6 @@ fn lanes(trace: &Trace) -> Vec<usize> {
         .launches
         .iter()
         .map(|launch| launch.lanes.len())
-        .collect()
-}
-
-fn problems(trace: &Trace) -> Vec<(ProblemKind, u64)> {
-    trace
-        .problems
-        .iter()
-        .map(|problem| (problem.kind, problem.count))
         .collect()
 }
 

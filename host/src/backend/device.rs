@@ -276,6 +276,12 @@ pub(super) fn foreign(what: &str) -> DeviceError {
     ))
 }
 
+/// A C string that a driver wrote into a buffer, which it need not fill.
+pub(super) fn text(buffer: &[u8]) -> String {
+    let bytes = buffer.split(|&byte| byte == 0).next().unwrap_or_default();
+    String::from_utf8_lossy(bytes).trim().to_owned()
+}
+
 /// A loaded kernel. The device releases it when the last clone is gone.
 #[derive(Clone, Debug)]
 pub struct Kernel {

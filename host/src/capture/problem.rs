@@ -334,10 +334,14 @@ impl Findings {
 
 /// Such as "1 lane" and "2 launches".
 pub(crate) fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
+    format!("{count} {noun}{}", ending(count, noun))
+}
+
+/// What `noun` ends in if there are `count` of it.
+pub(crate) fn ending(count: u64, noun: &str) -> &'static str {
+    match count {
         1 => "",
         _ if noun.ends_with("ch") || noun.ends_with("ss") => "es",
         _ => "s",
-    };
-    format!("{count} {noun}{ending}")
+    }
 }

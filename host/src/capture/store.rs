@@ -13,7 +13,7 @@ use super::{Calibration, CaptureError, Layout, Problem};
 use crate::format::block::{self, LaunchHeader, Packer};
 use crate::format::buffer::Buffer;
 use crate::format::tables::Kernel;
-use crate::format::{Shape, check_range};
+use crate::format::{Shape, check_name_count, check_range};
 
 /// The most bytes in a name.
 pub(crate) const LONGEST_NAME: u64 = 1024;
@@ -329,12 +329,7 @@ impl Capture {
     }
 
     pub(crate) fn admit_names(&mut self, names: &[String]) -> Result<(), CaptureError> {
-        check_range(
-            "a kernel's names",
-            names.len() as u64,
-            0,
-            wire::MAX_NAMES.into(),
-        )?;
+        check_name_count(names.len() as u64)?;
         names.iter().try_for_each(|name| check_name(name))?;
         let is_new = |name: &&String| !self.different_names.contains(*name);
         let new: HashSet<String> = names.iter().filter(is_new).cloned().collect();

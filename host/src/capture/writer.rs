@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::tables::Written;
 use super::{Capture, CaptureError};
-use crate::atomic::replace;
+use crate::atomic::Replacement;
 use crate::format::file::{ADDED, LOG, TABLES, Writer};
 
 /// A capture file that grows as launches are recorded, so that memory does not. All that has been
@@ -49,12 +49,9 @@ impl std::fmt::Debug for CaptureWriter {
 /// Makes a new file, and does not empty the old one: another process may still write to that, and its
 /// chunks would pass for this capture's.
 fn create_anew(path: &Path) -> io::Result<File> {
-    let mut created = None;
-    replace(path, |file| {
-        created = Some(file.try_clone());
-        Ok(())
-    })?;
-    created.unwrap_or_else(|| File::create(path))
+    let new = Replacement::new(path)?;
+    let file = new.file().try_clone()?;
+    new.commit().map(|()| file)
 }
 
 impl CaptureWriter {

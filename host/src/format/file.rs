@@ -77,10 +77,6 @@ fn checksum(words: &[u32]) -> u32 {
     crc32fast::hash(bytemuck::cast_slice(words))
 }
 
-fn whole_words(bytes: &[u8]) -> Vec<u32> {
-    bytemuck::pod_collect_to_vec(&bytes[..bytes.len() / 4 * 4])
-}
-
 pub enum Format {
     Capture { header_damaged: bool },
     Dump,
@@ -92,7 +88,7 @@ impl Format {
         if dump::begins(bytes) {
             return Ok(Self::Dump);
         }
-        let words = whole_words(&bytes[..bytes.len().min(TELLING_BYTES)]);
+        let words = dump::words(&bytes[..bytes.len().min(TELLING_BYTES)]);
         let named = bytes.starts_with(MAGIC);
         let version = match words[..] {
             [_, _, version, check, ..] if version == !check => Some(version),

@@ -21,6 +21,16 @@ pub use shape::{LEAST_BITS, Shape};
 /// An anchor or a record.
 pub type Slot = [u32; 4];
 
+/// Refuses more span names than a kernel can have.
+pub fn check_name_count(count: u64) -> Result<(), FormatError> {
+    check_range(
+        "a kernel's names",
+        count,
+        0,
+        devclock::wire::MAX_NAMES.into(),
+    )
+}
+
 pub fn wide(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }

@@ -4,6 +4,8 @@ use std::fmt::{self, Display, Write};
 
 use unicode_width::UnicodeWidthChar;
 
+use crate::capture::problem::ending;
+
 /// A time with its unit.
 #[derive(Clone, Copy)]
 pub struct Time {
@@ -97,12 +99,7 @@ pub fn grouped(count: u64) -> String {
 
 /// Such as `1 lane` or `1,024 lanes`.
 pub fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", grouped(count))
+    format!("{} {noun}{}", grouped(count), ending(count, noun))
 }
 
 /// What a device calls its compute units.

@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::sync::OnceLock;
 
-use super::status::text;
 use super::sys::*;
+use crate::backend::device::text;
 use crate::backend::{Backend, DeviceError, DeviceId, DeviceInfo};
 
 const LIBRARY: &str = if cfg!(windows) {

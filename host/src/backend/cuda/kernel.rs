@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::context::{Context, Owned, Resource};
 use super::discover::Gpu;
 use super::ptx;
-use super::status::text;
 use super::sys::*;
 use crate::backend::DeviceError;
+use crate::backend::device::text;
 use crate::backend::module::no_entry;
 
 /// A module that the driver has compiled.

@@ -34,9 +34,3 @@ impl Api {
         }
     }
 }
-
-/// The text that the driver wrote at the start of `buffer`.
-pub(super) fn text(buffer: &[u8]) -> String {
-    let written = buffer.split(|&byte| byte == 0).next().unwrap_or_default();
-    String::from_utf8_lossy(written).trim().to_owned()
-}

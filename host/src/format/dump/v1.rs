@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use devclock::wire;
 
 use super::{Device, Names, damaged, text, words};
-use crate::format::{FormatError, Shape, check_range, wide};
+use crate::format::{FormatError, Shape, check_name_count, wide};
 
 const LABEL_BYTES: usize = 64;
 
@@ -48,8 +48,7 @@ impl Header {
         let stored = bytes.split_off(..size_of::<Stored>());
         let stored: Stored =
             bytemuck::pod_read_unaligned(stored.ok_or(damaged("is cut within a header"))?);
-        let most = wire::MAX_NAMES.into();
-        check_range("a kernel's names", stored.name_count.into(), 0, most)?;
+        check_name_count(stored.name_count.into())?;
         let join = |[low, high]: [u32; 2]| wide(low, high);
         let clocks = [
             stored.clock_kind,

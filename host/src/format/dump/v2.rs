@@ -2,11 +2,9 @@
 
 use std::cmp::Ordering;
 
-use devclock::wire;
-
 use super::{Device, Identity, Names, damaged, text, words};
 use crate::format::runs::Runs;
-use crate::format::{FormatError, Shape, check_range, wide};
+use crate::format::{FormatError, Shape, check_name_count, wide};
 use crate::time::SyncPoint;
 
 /// The magic, the version, the kind, the payload's length and its two sums.
@@ -168,7 +166,7 @@ impl Reader<'_> {
 
     fn kernel(&mut self) -> Result<Kernel, FormatError> {
         let [lanes, capacity, anchors, names] = self.words()?;
-        check_range("a kernel's names", names.into(), 0, wire::MAX_NAMES.into())?;
+        check_name_count(names.into())?;
         let stream = Some(self.wide()?).filter(|&stream| stream != u64::MAX);
         let label = self.text()?;
         let spans = (0..names).map(|_| self.text()).collect::<Result<_, _>>()?;

@@ -2,8 +2,9 @@
 
 use std::sync::OnceLock;
 
-use super::handle::{call, enumerate, text};
+use super::handle::{call, enumerate};
 use super::sys::*;
+use crate::backend::device::text;
 use crate::backend::{Backend, DeviceError, DeviceId, DeviceInfo};
 
 const LOADER: &str = if cfg!(windows) {

@@ -155,9 +155,3 @@ pub fn enumerate<T: Clone>(
     items.truncate(count as usize);
     Ok(items)
 }
-
-/// A C string in a buffer that it need not fill.
-pub fn text(buffer: &[u8]) -> String {
-    let bytes = buffer.split(|&byte| byte == 0).next().unwrap_or_default();
-    String::from_utf8_lossy(bytes).trim().to_owned()
-}

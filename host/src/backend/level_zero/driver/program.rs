@@ -3,9 +3,10 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use super::handle::{Context, Owned, call, enumerate, text};
+use super::handle::{Context, Owned, call, enumerate};
 use super::sys::*;
 use crate::backend::DeviceError;
+use crate::backend::device::text;
 use crate::backend::module::no_entry;
 
 /// A kernel, which keeps its module alive.
